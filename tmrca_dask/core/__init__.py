@@ -1,0 +1,1 @@
+"""What every layer shares: errors, identity, storage and the numba decorator."""

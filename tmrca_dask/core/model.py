@@ -1,0 +1,41 @@
+"""The base and field types of everything that users write in YAML."""
+
+import os
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+from tmrca_dask.core import storage
+
+Item = TypeVar("Item")
+
+
+class Model(BaseModel):
+    """Unknown keys are errors. A field's docstring is its entry in the schema and the reference."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+    )
+
+
+def _whole_number(value: Any) -> Any:
+    # People write 1e6 for a million, which pydantic takes as a float only.
+    return float(value) if isinstance(value, str) and "e" in value.lower() and value[0].isdigit() else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _resolve(value: str, info: ValidationInfo) -> str:
+    return storage.resolve(value, (info.context or {}).get("folder") or os.getcwd())
+
+
+Whole = Annotated[int, BeforeValidator(_whole_number)]
+JobPath = Annotated[str, Field(min_length=1), AfterValidator(_resolve)]
+"""A path or URL, made absolute against the folder of the file that names it."""
+OneOrMore = Annotated[list[Item], BeforeValidator(_as_list), Field(min_length=1)]

@@ -1,0 +1,116 @@
+"""Files by path or fsspec URL, published whole or not at all."""
+
+import contextlib
+import os
+import posixpath
+import re
+import uuid
+from pathlib import Path
+
+import fsspec
+from fsspec import AbstractFileSystem
+
+from tmrca_dask.core.errors import InputError
+
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s]+@|(?<=[?&])([\w.-]+=)[^&\s'\"]+")
+
+
+def is_local(url: str) -> bool:
+    return "://" not in url
+
+
+def resolve(url: str, base: str) -> str:
+    """`url` made absolute against the folder `base`, which may itself be a URL."""
+    url = url.removeprefix("file://")
+    if not is_local(url):
+        return url.rstrip("/")
+    url = os.path.expanduser(url)
+    if os.path.isabs(url) or is_local(base):
+        return os.path.abspath(os.path.join(base, url))
+    protocol, _, folder = base.partition("://")
+    return f"{protocol}://{posixpath.normpath(posixpath.join(folder, url))}"
+
+
+def join(url: str, *names: str) -> str:
+    return posixpath.join(url, *names)
+
+
+def redact(text: str) -> str:
+    """`text` without the passwords and signatures that URLs may carry."""
+    return _URL_SECRETS.sub(lambda match: f"{match[1]}***" if match[1] else "***@", text)
+
+
+def filesystem(url: str) -> tuple[AbstractFileSystem, str]:
+    """The file system and the path within it. Listings are never cached: other processes write here."""
+    if is_local(url):
+        return fsspec.filesystem("file"), url
+    try:
+        return fsspec.url_to_fs(url, use_listings_cache=False)
+    except (ImportError, ValueError) as error:
+        raise InputError(f"{redact(url)}: {error}") from error
+
+
+def expand(pattern: str) -> list[str]:
+    """What a path or glob names, with chr2 before chr10. Refuses one that names nothing."""
+    system, path = filesystem(pattern)
+    if system.exists(path):
+        return [pattern]
+    matches = system.glob(path) if re.search(r"[*?\[]", path) else []
+    if not matches:
+        raise InputError(f"{redact(pattern)}: no such file. Relative paths start from the job file's folder.")
+    prefix = pattern.removesuffix(path) if pattern.endswith(path) else system.unstrip_protocol("")
+    return sorted((prefix + match for match in matches), key=natural_order)
+
+
+def natural_order(text: str) -> list[str]:
+    return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", text)]
+
+
+def exists(url: str) -> bool:
+    system, path = filesystem(url)
+    return bool(system.exists(path))
+
+
+def read_bytes(url: str) -> bytes:
+    system, path = filesystem(url)
+    return bytes(system.cat_file(path))
+
+
+def list_files(url: str) -> list[str]:
+    """Every published file below a folder, relative to it. None if there is no such folder."""
+    system, path = filesystem(url)
+    names = (posixpath.relpath(found, path) for found in system.find(path))
+    return sorted(name for name in names if not name.endswith(".partial"))
+
+
+def remove(url: str) -> None:
+    system, path = filesystem(url)
+    with contextlib.suppress(FileNotFoundError):
+        system.rm_file(path)
+
+
+def publish(url: str, data: bytes) -> None:
+    """Write a file so that readers see all of it or none: fsync and rename on POSIX, else one upload."""
+    if not is_local(url):
+        system, path = filesystem(url)
+        system.pipe_file(path, data)
+        return
+    draft = Path(f"{url}.{uuid.uuid4().hex}.partial")
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        draft.write_bytes(data)
+        publish_file(url, draft)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def publish_file(url: str, draft: Path) -> None:
+    """Like `publish`, from a finished local file. For a local `url`, it must be on the same file system."""
+    if not is_local(url):
+        system, path = filesystem(url)
+        system.put_file(str(draft), path)
+        return
+    with draft.open("rb") as file:
+        os.fsync(file.fileno())
+    Path(url).parent.mkdir(parents=True, exist_ok=True)
+    draft.replace(url)

@@ -1,0 +1,1 @@
+"""Plans, batches, drives and collects work. The only layer that imports Dask."""

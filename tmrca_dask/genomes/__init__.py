@@ -1,0 +1,1 @@
+"""Genotypes and their side files: import, windows, samples, maps and masks."""

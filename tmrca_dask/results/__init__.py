@@ -1,0 +1,1 @@
+"""What a run stores: parts, tables, provenance and the report."""

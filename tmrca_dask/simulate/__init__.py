@@ -1,0 +1,1 @@
+"""Genomes with known true times. Needs the `simulate` extra."""

@@ -1,0 +1,1 @@
+"""Job and profile files, from YAML to validated objects."""
