@@ -1,1 +1,21 @@
-"""Genomes with known true times. Needs the `simulate` extra."""
+"""Genomes with known times: in memory, or written as ordinary inputs."""
+
+from tmrca_dask.simulate.files import write_inputs
+from tmrca_dask.simulate.flaws import Flaws, degrade
+from tmrca_dask.simulate.genomes import simulate, simulate_neutral_alleles, simulate_neutral_loci
+from tmrca_dask.simulate.scenario import Epoch, Population, Scenario, Simulated, Sweep, Truth
+
+__all__ = [
+    "Epoch",
+    "Flaws",
+    "Population",
+    "Scenario",
+    "Simulated",
+    "Sweep",
+    "Truth",
+    "degrade",
+    "simulate",
+    "simulate_neutral_alleles",
+    "simulate_neutral_loci",
+    "write_inputs",
+]
