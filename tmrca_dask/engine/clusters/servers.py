@@ -1,0 +1,94 @@
+"""Dask's scheduler and worker, without the web servers that they open even with the dashboard off."""
+
+import asyncio
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask
+from distributed import Client, Scheduler, Worker
+from distributed.core import Status
+from distributed.http.routing import RoutingApplication
+from distributed.utils import LoopRunner, sync
+from tornado.httpserver import HTTPServer
+
+from tmrca_dask.engine.clusters import keys
+from tmrca_dask.engine.clusters.pool import DISMISSED
+
+_SETTINGS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.worker.http.routes": [],
+    "distributed.admin.system-monitor.interval": "5s",
+    # Dask would pause a worker for ever over memory that it cannot free. Tasks return only a few bytes.
+    "distributed.worker.memory.target": False,
+    "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.pause": False,
+}
+_FETCH_SECONDS = 5
+
+
+def configure() -> dask.config.set:
+    return dask.config.set(_SETTINGS)
+
+
+class _NoWebServer:
+    def start_http_server(self, *arguments: Any, **options: Any) -> None:
+        self.http_application = RoutingApplication([])
+        self.http_server = HTTPServer(self.http_application)
+
+
+class _QuietScheduler(_NoWebServer, Scheduler):
+    pass
+
+
+class PoolWorker(_NoWebServer, Worker):
+    async def handle_scheduler(self, comm: Any) -> None:
+        # Dask would first wait for the running task, on an allocation that nobody is watching.
+        try:
+            await self.handle_stream(comm)
+        finally:
+            os._exit(DISMISSED)
+
+    async def close_gracefully(self, *arguments: Any, **options: Any) -> None:
+        """At the end of its lifetime, finish the running task, which Dask would abandon, and take no other."""
+        self.status = Status.paused
+        while self.state.executing_count:
+            await asyncio.sleep(0.1)
+        for _ in range(10 * _FETCH_SECONDS):
+            if self.data:
+                await asyncio.sleep(0.1)
+        await super().close_gracefully(*arguments, **options)
+
+
+@contextmanager
+def serve(
+    key_file: Path | None, dashboard: str | None, options: Mapping[str, Any]
+) -> Iterator[tuple[Scheduler, Client]]:
+    """A scheduler on a thread of this process, and its client. `options` go to `Scheduler`."""
+    security = keys.security(key_file) if key_file else None
+    options = {"port": 0, "protocol": "tls" if security else "tcp", "security": security, **options}
+    if dashboard:
+        options["dashboard_address"] = dashboard
+
+    async def start() -> Scheduler:
+        if options.get("dashboard_address"):
+            return await Scheduler(**options)
+        with dask.config.set({"distributed.scheduler.http.routes": []}):
+            return await _QuietScheduler(**options)
+
+    runner = LoopRunner()
+    runner.start()
+    try:
+        with configure():
+            scheduler = sync(runner.loop, start)
+            try:
+                with Client(
+                    scheduler.address, loop=runner.loop, security=security, set_as_default=False, timeout=120
+                ) as client:
+                    yield scheduler, client
+            finally:
+                sync(runner.loop, scheduler.close)
+    finally:
+        runner.stop()
