@@ -57,6 +57,8 @@ class Stage:
     """The same units in the same order at every call. Lazy, as there may be millions."""
     compute: Callable[[Any, np.random.Generator], Result]
     """A module-level function that runs on a worker. It raises `Skip` where science has no answer."""
+    final: bool = True
+    """False if more stages follow, whose cost `plan` must then forecast."""
 
 
 class Outcome(Protocol):

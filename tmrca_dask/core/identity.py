@@ -14,7 +14,7 @@ def digest(*values: object) -> str:
             hasher.update(f"{value.dtype.str}{value.shape}".encode())
             hasher.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
         else:
-            data = value if isinstance(value, bytes) else _to_json(value).encode()
+            data = value if isinstance(value, bytes) else to_json(value).encode()
             hasher.update(b"%d:" % len(data))
             hasher.update(data)
     return hasher.hexdigest()[:32]
@@ -25,4 +25,4 @@ def generator(seed: int, *coordinates: object) -> np.random.Generator:
     return np.random.default_rng(int(digest(seed, *coordinates), 16))
 
 
-_to_json = json.JSONEncoder(sort_keys=True, default=lambda array: array.tolist()).encode
+to_json = json.JSONEncoder(sort_keys=True, default=lambda array: array.tolist()).encode

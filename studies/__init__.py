@@ -1,0 +1,1 @@
+"""Statistical verification against known truth, too slow for the test suite."""

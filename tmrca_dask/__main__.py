@@ -1,0 +1,4 @@
+from tmrca_dask.cli import main
+
+if __name__ == "__main__":
+    main()

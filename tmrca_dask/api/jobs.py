@@ -1,0 +1,96 @@
+"""The commands that take a job, as functions."""
+
+import os
+import posixpath
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tmrca_dask.core import storage
+from tmrca_dask.engine.clusters import submit_driver
+from tmrca_dask.engine.drive import PoolMap
+from tmrca_dask.engine.inputs import JobInputs
+from tmrca_dask.engine.observer import Observer
+from tmrca_dask.engine.plan import Plan, plan_job
+from tmrca_dask.engine.run import run_job
+from tmrca_dask.engine.status import AnalysisStatus, analysis_status
+from tmrca_dask.engine.venue import Venue
+from tmrca_dask.genomes import sources
+from tmrca_dask.spec.job import Job, load_job, parse_job
+from tmrca_dask.spec.profile import Profile, load_profile
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+PathLike = str | os.PathLike[str]
+JobSource = Job | Mapping[str, Any] | PathLike
+"""A job file, or a mapping with the same keys, whose relative paths start from the working folder."""
+
+
+def run(
+    job: JobSource,
+    *,
+    cluster: PathLike | None = None,
+    workers: int | None = None,
+    client: "Client | None" = None,
+    observer: Observer | None = None,
+) -> dict[str, AnalysisStatus]:
+    """Run or resume a job: on `client`, or the profile `cluster`, or a local cluster.
+
+    `workers=0` runs it in this process. A bad job raises `InputError`; a failed unit raises nothing.
+    """
+    job = as_job(job)
+    run_job(job, _venue(cluster, workers, client), observer or Observer())
+    return status(job)
+
+
+def plan(job: JobSource, *, cluster: PathLike | None = None) -> Plan:
+    """What `run` would do, and why. Computes and writes nothing."""
+    return plan_job(as_job(job), _profile(cluster))
+
+
+def status(job: JobSource) -> dict[str, AnalysisStatus]:
+    """Each analysis's progress and failures, read from the output folder."""
+    job = as_job(job)
+    return {name: analysis_status(job, name) for name in job.analyses}
+
+
+def submit(job: PathLike, *, cluster: PathLike, workers: int | None = None) -> str:
+    """Hand a job file's driver to the batch scheduler of the profile `cluster`, and say how to follow it."""
+    profile, inputs = _profile(cluster), JobInputs(as_job(job))
+    inputs.layout.check_writable()
+    return submit_driver(profile, absolute(job), absolute(cluster), inputs.job.output, workers)
+
+
+def import_genomes(
+    genomes: PathLike | Sequence[PathLike],
+    store: PathLike,
+    *,
+    cluster: PathLike | None = None,
+    workers: int | None = None,
+    client: "Client | None" = None,
+    observer: Observer | None = None,
+) -> None:
+    """Convert VCF or BCF files to one VCF Zarr store, which many jobs can then name."""
+    patterns = [genomes] if isinstance(genomes, str | os.PathLike) else genomes
+    survey = sources.survey([url for pattern in patterns for url in storage.expand(absolute(pattern))])
+    store = absolute(store)
+    with _venue(cluster, workers, client).pool(posixpath.dirname(store), preload=[sources.__name__]) as pool:
+        sources.import_store(survey, store, PoolMap(pool, observer or Observer()))
+
+
+def as_job(job: JobSource) -> Job:
+    if isinstance(job, Job):
+        return job
+    return parse_job(job, os.getcwd()) if isinstance(job, Mapping) else load_job(absolute(job))
+
+
+def absolute(path: PathLike) -> str:
+    return storage.resolve(os.fspath(path), os.getcwd())
+
+
+def _venue(cluster: PathLike | None, workers: int | None, client: "Client | None") -> Venue:
+    return Venue(_profile(cluster), workers, client)
+
+
+def _profile(cluster: PathLike | None) -> Profile:
+    return load_profile(None if cluster is None else absolute(cluster))

@@ -1,0 +1,85 @@
+"""The commands that run and inspect jobs."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tmrca_dask.cli.options import JobFile, ProfileFile, Workers
+
+if TYPE_CHECKING:
+    from tmrca_dask.spec.job import Job
+
+app = typer.Typer()
+
+
+@app.command()
+def run(context: typer.Context, job: JobFile, cluster: ProfileFile = None, workers: Workers = None) -> None:
+    """Validate, import, compute and collect. Always resumes."""
+    from tmrca_dask.api.jobs import as_job
+
+    run_and_show(as_job(job), cluster, workers, verbose=bool(context.obj))
+
+
+def run_and_show(job: "Job", cluster: str | None, workers: int | None, *, verbose: bool) -> None:
+    from tmrca_dask.api import jobs
+    from tmrca_dask.cli import display
+    from tmrca_dask.cli.progress import TerminalObserver
+
+    try:
+        statuses = jobs.run(job, cluster=cluster, workers=workers, observer=TerminalObserver())
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. Finished work is kept: run the same command again to resume.", err=True)
+        raise
+    display.show_results(job)
+    display.show_failures(statuses, verbose=verbose)
+    raise typer.Exit(int(any(status.failed_units for status in statuses.values())))
+
+
+@app.command()
+def plan(job: JobFile, cluster: ProfileFile = None) -> None:
+    """Show what a run would do, why, and at what cost."""
+    from tmrca_dask.api import jobs
+    from tmrca_dask.cli import display
+
+    display.show_plan(jobs.plan(job, cluster=cluster))
+
+
+@app.command()
+def status(context: typer.Context, job: JobFile) -> None:
+    """Show progress and failures, from the output folder alone."""
+    from tmrca_dask.api import jobs
+    from tmrca_dask.cli import display
+
+    statuses = jobs.status(job)
+    display.show_status(statuses)
+    display.show_failures(statuses, verbose=bool(context.obj))
+    raise typer.Exit(int(any(status.failed_units for status in statuses.values())))
+
+
+@app.command()
+def submit(
+    job: JobFile,
+    cluster: Annotated[str, typer.Option(metavar="PROFILE.yaml", help="A batch scheduler's profile.")],
+    workers: Workers = None,
+) -> None:
+    """Hand the driver to the batch scheduler, so that you can log out."""
+    from tmrca_dask.api import jobs
+    from tmrca_dask.cli import display
+
+    display.say(jobs.submit(job, cluster=cluster, workers=workers))
+
+
+@app.command("import")
+def import_genomes(
+    genomes: Annotated[list[str], typer.Argument(metavar="VCF...", help="VCF or BCF files, or globs.")],
+    output: Annotated[str, typer.Option("--output", "-o", metavar="STORE.vcz", help="The store to write.")],
+    cluster: ProfileFile = None,
+    workers: Workers = None,
+) -> None:
+    """Convert genomes to VCF Zarr once, for many jobs."""
+    from tmrca_dask.api import jobs
+    from tmrca_dask.cli import display
+    from tmrca_dask.cli.progress import TerminalObserver
+
+    jobs.import_genomes(genomes, output, cluster=cluster, workers=workers, observer=TerminalObserver())
+    display.say(f"Wrote {output}. Name it under `genomes` in a job.")

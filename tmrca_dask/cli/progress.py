@@ -1,0 +1,54 @@
+"""A run as it goes: a bar with the time left on a terminal, and a line now and then in a log."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+from tmrca_dask.cli.display import duration, plain, show_statements
+from tmrca_dask.engine.observer import Advance, Observer
+
+_LOG_INTERVAL_SECONDS = 30
+# Batches end up to a minute apart, so a shorter memory would leave nothing to estimate from.
+_SPEED_MEMORY_SECONDS = 600
+
+
+class TerminalObserver(Observer):
+    def understood(self, title: str, statements: Mapping[str, str]) -> None:
+        show_statements(title, statements)
+
+    @contextmanager
+    def progress(self, description: str, units: int, stored_units: int = 0) -> Iterator[Advance]:
+        console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        description = plain(description)
+        bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TextColumn("{task.fields[units]:,} of " + f"{units:,}"),
+            TimeRemainingColumn(),
+            TextColumn("left"),
+            console=console,
+            transient=True,
+            speed_estimate_period=_SPEED_MEMORY_SECONDS,
+            disable=not console.is_terminal or units == stored_units,
+        )
+        task_id = bar.add_task(description, total=1.0, units=stored_units)
+        (task,) = bar.tasks
+        start = logged = time.monotonic()
+
+        def advance(finished: int, share: float) -> None:
+            nonlocal logged
+            bar.update(task_id, advance=share, units=task.fields["units"] + finished)
+            if bar.disable and time.monotonic() - logged > _LOG_INTERVAL_SECONDS and task.time_remaining:
+                logged = time.monotonic()
+                left = duration(task.time_remaining)
+                console.print(f"{description}: {task.fields['units']:,} of {units:,}, about {left} left")
+
+        with bar:
+            yield advance
+        computed = f"{units - stored_units:,} computed in {duration(time.monotonic() - start)}"
+        console.print(
+            f"{description}: {computed}" + f", {stored_units:,} already stored" * bool(stored_units)
+        )

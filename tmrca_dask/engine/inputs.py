@@ -1,0 +1,76 @@
+"""Opens a job's inputs and builds its analyses, for both running and planning."""
+
+import operator
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from graphlib import TopologicalSorter
+from typing import Any
+
+from tmrca_dask.analyses.contract import Analysis, Outcomes
+from tmrca_dask.analyses.registry import analysis_type
+from tmrca_dask.analyses.study import Study
+from tmrca_dask.core.identity import digest
+from tmrca_dask.core.tasks import TaskMap
+from tmrca_dask.engine.census import Census
+from tmrca_dask.genomes.sources import open_genomes, survey
+from tmrca_dask.results.layout import Layout
+from tmrca_dask.results.tables import table_reader
+from tmrca_dask.spec.job import Job
+from tmrca_dask.spec.settings import load_settings
+
+
+class JobInputs:
+    """Reads headers and side files, and refuses what they give away, before any genotype is touched."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.layout = Layout(job.output)
+        self.survey = survey(job.genomes, phased=job.phased, build=job.build)
+        self.settings = load_settings(job, self.survey)
+        self._needs = reduce(
+            operator.or_,
+            (
+                analysis_type(params.kind).needs(params, self.settings, self.survey)
+                for params in job.analyses.values()
+            ),
+        )
+
+    def study(self, run: TaskMap | None) -> Study:
+        return Study(self.settings, open_genomes(self.survey, self._needs, self.layout.genomes, run))
+
+    def order(self) -> list[str]:
+        """The analyses' names, each after those whose tables it reads."""
+        graph = {name: params.upstream() for name, params in self.job.analyses.items()}
+        return list(TopologicalSorter(graph).static_order())
+
+    def analysis(self, name: str, study: Study) -> Analysis[Any]:
+        params = self.job.analyses[name]
+        upstream = {source: table_reader(self.layout, source) for source in params.upstream()}
+        return analysis_type(params.kind)(params, study, upstream)
+
+    def censuses(self, name: str, analysis: Analysis[Any]) -> Iterator[Census]:
+        """One for each stage. Its pending units must be computed before the next is asked for."""
+        outcomes: dict[str, Outcomes] = {}
+        for stage in analysis.stages(outcomes):
+            census = outcomes[stage.name] = Census(
+                name, stage, self.job.seed, self.layout.parts(name, stage.name)
+            )
+            yield census
+
+
+def understood(study: Study) -> Mapping[str, str]:
+    settings = study.settings
+    sources = (study.genomes, settings.samples, settings.mask, settings.recombination)
+    return {
+        topic: text for source in sources if source is not None for topic, text in source.understood().items()
+    }
+
+
+def resolved(job: Job) -> dict[str, Any]:
+    return job.model_dump(mode="json", by_alias=True, exclude_none=True, serialize_as_any=True)
+
+
+def job_digest(job: Job, name: str) -> str:
+    """Stands for what the job says of one analysis, wherever its output lies."""
+    fields = resolved(job)
+    return digest(fields | {"analyses": fields["analyses"][name], "output": None})

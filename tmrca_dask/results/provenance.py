@@ -1,0 +1,62 @@
+"""What an analysis's results were made from. Published last, so it also marks them as whole."""
+
+import json
+import platform
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from importlib import metadata
+from typing import Any
+
+from tmrca_dask import __version__
+from tmrca_dask.core import storage
+from tmrca_dask.results.layout import check_format
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("numba", "numpy", "scipy", "zarr", "pyarrow", "distributed", "scikit-allel", "cyvcf2")
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in _LIBRARIES}
+    return {"tmrca-dask": __version__, "python": platform.python_version(), **libraries}
+
+
+@dataclass(frozen=True)
+class StageRecord:
+    name: str
+    version: int
+    done: int
+    skipped: int
+    failed: int
+    inputs: dict[str, Any]
+    """Each setting or fingerprint that the units share, and one digest for each that differs among them."""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    analysis: str
+    kind: str
+    seed: int
+    job: dict[str, Any]
+    """With defaults filled in and paths made absolute. Saved as YAML or JSON, it runs again."""
+    cluster: dict[str, Any]
+    understood: dict[str, str]
+    stages: list[StageRecord]
+    notes: list[str]
+    files: list[str]
+    roster_digest: str
+    versions: dict[str, str] = field(default_factory=_versions)
+    finished: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+
+    def publish(self, url: str) -> None:
+        text = json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1)
+        storage.publish(url, storage.redact(text).encode())
+
+
+def read_provenance(url: str) -> Provenance | None:
+    """None unless whole results stand beside it."""
+    try:
+        fields = json.loads(storage.read_bytes(url))
+    except (FileNotFoundError, ValueError):
+        return None
+    check_format(url, fields.pop("format_version"), FORMAT_VERSION)
+    return Provenance(**fields | {"stages": [StageRecord(**stage) for stage in fields["stages"]]})

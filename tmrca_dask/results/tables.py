@@ -1,0 +1,127 @@
+"""Result tables: Parquet, written and read as streams, with a TSV twin."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from tmrca_dask.analyses.contract import Table, TableReader
+from tmrca_dask.core import storage
+from tmrca_dask.results.layout import Layout, check_format
+
+FORMAT_VERSION = 1
+TSV_LIMIT_ROWS = 1_000_000
+_GROUP_ROWS = 250_000
+_LOOSE_ROWS = 5_000
+
+
+class ParquetTable:
+    """The `TableWriter` of the analysis contract."""
+
+    def __init__(self, path: Path, table: Table, generation_years: float | None) -> None:
+        self._generation_years = generation_years
+        self._declared = {column.name for column in table.columns}
+        self._schema = pa.schema(
+            [
+                pa.field(column.name, column.type, metadata={"meaning": column.meaning})
+                for column in table.columns
+                if generation_years or not column.name.endswith("_years")
+            ],
+            metadata={"format_version": str(FORMAT_VERSION)},
+        )
+        self._writer = pq.ParquetWriter(path, self._schema, compression="zstd")
+        self._rows: list[Mapping[str, Any]] = []
+        self._batches: list[pa.Table] = []
+        self._waiting_rows = 0
+
+    def add_row(self, row: Mapping[str, Any]) -> None:
+        self._rows.append(dict(row))
+        if len(self._rows) == _LOOSE_ROWS:
+            self._gather_rows()
+
+    def add_columns(self, columns: Mapping[str, Any]) -> None:
+        self._gather_rows()
+        if unknown := columns.keys() - self._declared:
+            raise KeyError(f"Columns that the table does not declare: {sorted(unknown)}")
+        length = next((len(values) for values in columns.values() if _is_column(values)), 1)
+        arrays: dict[str, pa.Array] = {}
+        for field in sorted(self._schema, key=lambda field: field.name.endswith("_years")):
+            if field.name.endswith("_years"):
+                generations = arrays[field.name.removesuffix("_years") + "_generations"]
+                arrays[field.name] = pc.multiply(generations, self._generation_years).cast(field.type)
+            else:
+                arrays[field.name] = _to_arrow(columns.get(field.name), field.type, length)
+        self._batches.append(pa.table(arrays, schema=self._schema))
+        self._waiting_rows += length
+        if self._waiting_rows >= _GROUP_ROWS:
+            self._write_group()
+
+    def close(self) -> None:
+        with self._writer:
+            self._gather_rows()
+            self._write_group()
+
+    def _gather_rows(self) -> None:
+        rows, self._rows = self._rows, []
+        if rows:
+            self.add_columns({name: [row.get(name) for row in rows] for name in set().union(*rows)})
+
+    def _write_group(self) -> None:
+        if self._batches:
+            self._writer.write_table(pa.concat_tables(self._batches))
+        self._batches, self._waiting_rows = [], 0
+
+
+def _is_column(values: Any) -> bool:
+    return isinstance(values, list | tuple | np.ndarray | pa.Array | pa.ChunkedArray)
+
+
+def _to_arrow(values: Any, kind: pa.DataType, length: int) -> pa.Array:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values.cast(kind)
+    if _is_column(values):
+        return pa.array(values, from_pandas=True).cast(kind)
+    return _to_arrow([values], kind, 1).take(np.zeros(length, np.int8))
+
+
+def table_reader(layout: Layout, analysis: str) -> TableReader:
+    return lambda name: read_batches(layout.table(analysis, name))
+
+
+def read_batches(url: str, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+    system, path = storage.filesystem(url)
+    with system.open(path) as file:
+        table = pq.ParquetFile(file)
+        check_format(url, int(table.schema_arrow.metadata[b"format_version"]), FORMAT_VERSION)
+        yield from table.iter_batches(columns=columns, use_threads=False)
+
+
+def write_tsv_twin(parquet_path: Path) -> bool:
+    """False for a table that is too long for a spreadsheet."""
+    with pq.ParquetFile(parquet_path) as table:
+        if table.metadata.num_rows > TSV_LIMIT_ROWS:
+            return False
+        with parquet_path.with_suffix(".tsv").open("w", encoding="utf-8", newline="\n") as file:
+            print(*table.schema_arrow.names, sep="\t", file=file)
+            for batch in table.iter_batches():
+                lines = pc.binary_join_element_wise(
+                    *map(_cells, batch.columns), "\t", null_handling="replace"
+                )
+                file.write("\n".join(lines.to_pylist()) + "\n")
+    return True
+
+
+def _cells(column: pa.Array) -> pa.Array:
+    text = column.cast(pa.string())
+    if pa.types.is_primitive(column.type):
+        return text
+    if pc.any(pc.match_substring_regex(text, r"^\s*[=+\-@]|[\"\x00-\x1f]")).as_py():
+        text = pc.replace_substring_regex(text, r"[\x00-\x1f]", " ")
+        # An apostrophe keeps a spreadsheet from running the cell as a formula.
+        text = pc.replace_substring_regex(text, r"^(\s*[=+\-@])", r"'\1")
+        text = pc.replace_substring_regex(pc.replace_substring(text, '"', '""'), r'^(.*".*)$', r'"\1"')
+    return text
