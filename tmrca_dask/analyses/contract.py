@@ -4,20 +4,25 @@ An analysis yields stages of units. The engine computes the units that storage l
 outcomes, from which the analysis builds its next stage and finally its tables.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
 from tmrca_dask.core.identity import digest
 from tmrca_dask.core.model import Model
+
+if TYPE_CHECKING:
+    # Reading a job needs only `Params`, and should not wait for numba.
+    from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
 
 Status = Literal["done", "skipped", "failed"]
 Result = dict[str, Any]

@@ -75,9 +75,8 @@ def show_plan(plan: "Plan") -> None:
     if plan.understood:
         show_statements("Inputs", plan.understood)
     if plan.import_bytes:
-        say(
-            f"Import: {plan.import_bytes / 1e6:,.1f} MB to read, about {duration(plan.import_cpu_seconds)} of CPU"
-        )
+        cost = duration(plan.import_cpu_seconds)
+        say(f"Import: {plan.import_bytes / 1e6:,.1f} MB to read, about {cost} of CPU")
     rows = [
         (
             name,

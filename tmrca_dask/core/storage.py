@@ -1,6 +1,7 @@
 """Files by path or fsspec URL, published whole or not at all."""
 
 import contextlib
+import glob
 import os
 import posixpath
 import re
@@ -12,7 +13,8 @@ from fsspec import AbstractFileSystem
 
 from tmrca_dask.core.errors import InputError
 
-_URL_SECRETS = re.compile(r"(?<=://)[^/\s]+@|(?<=[?&])([\w.-]+=)[^&\s'\"]+")
+_URL_TAIL = re.compile(r"://[^\s'\"]+")
+_URL_SECRETS = re.compile(r"(?<=://)[^/]+(?=@)|([?&][\w.-]+=)[^&]+")
 
 
 def is_local(url: str) -> bool:
@@ -37,7 +39,7 @@ def join(url: str, *names: str) -> str:
 
 def redact(text: str) -> str:
     """`text` without the passwords and signatures that URLs may carry."""
-    return _URL_SECRETS.sub(lambda match: f"{match[1]}***" if match[1] else "***@", text)
+    return _URL_TAIL.sub(lambda url: _URL_SECRETS.sub(r"\1***", url[0]), text)
 
 
 def filesystem(url: str) -> tuple[AbstractFileSystem, str]:
@@ -55,11 +57,19 @@ def expand(pattern: str) -> list[str]:
     system, path = filesystem(pattern)
     if system.exists(path):
         return [pattern]
-    matches = system.glob(path) if re.search(r"[*?\[]", path) else []
+    matches = system.glob(_escape_folders(system, path)) if glob.has_magic(path) else []
     if not matches:
         raise InputError(f"{redact(pattern)}: no such file. Relative paths start from the job file's folder.")
     prefix = pattern.removesuffix(path) if pattern.endswith(path) else system.unstrip_protocol("")
     return sorted((prefix + match for match in matches), key=natural_order)
+
+
+def _escape_folders(system: AbstractFileSystem, pattern: str) -> str:
+    """A job that lies in a folder such as `run [1]` did not mean that as a pattern."""
+    folder = posixpath.dirname(pattern)
+    while glob.has_magic(folder) and not system.isdir(folder):
+        folder = posixpath.dirname(folder)
+    return glob.escape(folder) + pattern.removeprefix(folder)
 
 
 def natural_order(text: str) -> list[str]:

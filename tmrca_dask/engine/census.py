@@ -34,8 +34,8 @@ class Census:
         for unit in stage.units():
             if unit.memory_bytes > UNIT_LIMIT_BYTES:
                 raise InputError(
-                    f"analyses.{analysis}: {unit.key} would need about {unit.memory_bytes / 2**30:,.0f} GB, and "
-                    f"the limit for one unit is {UNIT_LIMIT_BYTES // 2**30} GB. Use fewer haplotypes or bases."
+                    f"analyses.{analysis}: {unit.key} would need about {unit.memory_bytes >> 30:,} GB, and "
+                    f"one unit may have {UNIT_LIMIT_BYTES >> 30} GB. Use fewer haplotypes or bases."
                 )
             identities += self.recipe.identity(unit).encode()
             seconds.append(unit.seconds)
@@ -87,7 +87,7 @@ def _changed(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
 
 
 class _InputSummary:
-    """For provenance: an input's value if all units share it, and otherwise a digest of its values in turn."""
+    """For provenance: an input's value if all units share it, or else a digest of its values in turn."""
 
     def __init__(self) -> None:
         self._latest: dict[str, Any] = {}

@@ -46,12 +46,12 @@ class Draft:
     def publish(self, url: str, replaces: Iterable[str]) -> None:
         """Move the draft to `url`, and remove what is left there of the entries that it `replaces`.
 
-        No folder is renamed or cleared, so two drivers that publish the same results cannot harm each other.
+        No folder is renamed or cleared, so two drivers with the same results cannot harm each other.
         """
         ours = {*replaces, *self.entries}
         new = storage.list_files(str(self._folder))
         old = {name for name in storage.list_files(url) if name.partition("/")[0] in ours}
-        # A Zarr store with some chunks missing would read as fill values, so its root goes first and comes last.
+        # Missing Zarr chunks would read as fill values, so a store's root goes first and comes back last.
         for name in sorted(old.difference(new).union(filter(_is_zarr_root, old)), key=_is_zarr_root)[::-1]:
             storage.remove(storage.join(url, name))
         for name in sorted(new, key=_is_zarr_root):

@@ -89,8 +89,8 @@ def read_columns(url: str, columns: Sequence[str]) -> pa.Table | None:
             if version is None:
                 return None
             check_format(url, int(version), FORMAT_VERSION)
-            return part.read(columns, use_threads=False)
-    except (pa.ArrowException, FileNotFoundError, ValueError):
+            return part.read(columns, use_threads=False).select(columns)
+    except (pa.ArrowException, FileNotFoundError, KeyError, ValueError):
         return None
     except OSError as error:
         # Arrow reports bad bytes as a bare OSError. An outage must not pass for lost work.
