@@ -1,6 +1,7 @@
 """A profile says where a job runs. It holds no science, so it never changes a result."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -8,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from tmrca_dask.core import storage
 from tmrca_dask.core.model import JobPath, Model, Whole
 
-BATCH_KINDS = ("slurm", "pbs", "sge", "lsf", "htcondor", "oar", "moab")
+BATCH_KINDS = ("slurm", "pbs", "sge", "lsf", "htcondor")
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = re.compile(
@@ -18,6 +19,23 @@ _DURATION = re.compile(
 _RECORDED_OPTIONS = frozenset(
     {"cores", "memory", "processes", "queue", "walltime", "interface", "disk", "image"}
 )
+
+_SECRET_NAME = r"key|secret|token|passw|credential"
+_SECRET_ASSIGNMENT = re.compile(
+    rf"""((?:{_SECRET_NAME})[\w-]{{0,40}}=)(?:'[^'\n]*'|"[^"\n]*"|[^\s;,])+""", re.IGNORECASE
+)
+
+
+def _secrets(value: Any, name: str = "") -> Iterator[str]:
+    """The texts held, at any depth, under a name that suggests a credential."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _secrets(item, f"{name}.{key}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from _secrets(item, name)
+    elif len(str(value)) > 4 and re.search(_SECRET_NAME, name, re.IGNORECASE):
+        yield str(value)
 
 
 def _seconds(value: Any) -> float:
@@ -40,18 +58,7 @@ class Keys(Model):
 
 class Profile(Model):
     kind: Literal[
-        "local",
-        "slurm",
-        "pbs",
-        "sge",
-        "lsf",
-        "htcondor",
-        "oar",
-        "moab",
-        "kubernetes",
-        "gateway",
-        "existing",
-        "custom",
+        "local", "slurm", "pbs", "sge", "lsf", "htcondor", "kubernetes", "gateway", "existing", "custom"
     ] = "local"
     """Where workers come from."""
     workers: Annotated[Whole, Field(ge=1, le=100_000)] | None = None
@@ -66,7 +73,7 @@ class Profile(Model):
     """Written by an existing scheduler, in place of its address."""
     keys: Keys | None = None
     gateway: dict[str, Any] = Field(default_factory=dict, repr=False)
-    """Passed to `dask_gateway.Gateway`, such as `proxy_address` and `auth`."""
+    """The `gateway` section of Dask's configuration, such as `proxy_address` and `auth`."""
     cluster_class: str | None = Field(default=None, pattern=r"^\w+(\.\w+)+$")
     """For `kind: custom`, such as `dask_cloudprovider.aws.EC2Cluster`."""
     tls: bool = True
@@ -104,8 +111,18 @@ class Profile(Model):
         return self
 
     @property
+    def is_batch(self) -> bool:
+        return self.kind in BATCH_KINDS
+
+    @property
     def wait_seconds(self) -> float:
-        return self.wait or (86400 if self.kind in BATCH_KINDS else 900)
+        return self.wait or (86400 if self.is_batch else 900)
+
+    def redact(self, text: str) -> str:
+        """A job script or a library's message, without the credentials that a profile may put there."""
+        for secret in _secrets([self.options, self.driver, self.gateway]):
+            text = text.replace(secret, "***")
+        return _SECRET_ASSIGNMENT.sub(r"\1***", storage.redact(text))
 
     def recordable(self) -> dict[str, Any]:
         """What provenance and logs may hold of this profile: nothing that could be a credential."""

@@ -73,8 +73,12 @@ class Cluster(ABC):
         elif time.monotonic() - self._staffed_at > self.profile.wait_seconds:
             raise ClusterError(
                 f"No worker arrived in {self.profile.wait_seconds:g} s (`wait` in the profile).\n"
-                + self._where_to_look()
+                + self.profile.redact(self.where_to_look())
             )
+
+    def job_script(self) -> str | None:
+        """What a queue is given for each job, safe to show."""
+        return None
 
     @cached_property
     def _software(self) -> dict[str, str]:
@@ -89,7 +93,7 @@ class Cluster(ABC):
         """Mend or raise whatever is wrong, and count the workers."""
 
     @abstractmethod
-    def _where_to_look(self) -> str:
+    def where_to_look(self) -> str:
         """What helps a user to see why workers do not come."""
 
     def _silence_dask(self) -> None:

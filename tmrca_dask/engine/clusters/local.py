@@ -6,15 +6,13 @@ import contextlib
 import json
 import os
 import signal
-import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from tmrca_dask.engine.clusters import keys
+from tmrca_dask.engine.clusters import keys, processes
 from tmrca_dask.engine.clusters.base import Cluster, ClusterError
 
 if TYPE_CHECKING:
@@ -22,7 +20,6 @@ if TYPE_CHECKING:
 
     from tmrca_dask.spec.profile import Profile
 
-POOL_MODULE = "tmrca_dask.engine.clusters.pool"
 _MOST_FALSE_STARTS = 3
 
 
@@ -53,19 +50,9 @@ class LocalCluster(Cluster):
         return {}  # These workers run the driver's own interpreter and files.
 
     def _start_pool(self) -> None:
-        command = [sys.executable, "-P", "-m", POOL_MODULE, "--scratch", str(self._scratch)]
+        arguments = ["--scratch", str(self._scratch), *(f"--import={module}" for module in self._preload)]
         with (self._scratch / "workers.log").open("ab") as log:
-            # A session of its own keeps Ctrl-C for the driver. The pool ends when its stdin closes, which
-            # the kernel does however the driver dies.
-            self._pool = subprocess.Popen(
-                [*command, *(f"--import={module}" for module in self._preload)],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                bufsize=0,
-                start_new_session=True,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            )
+            self._pool = processes.start_tethered(processes.POOL_MODULE, arguments, log)
 
     def _stop_pool(self) -> None:
         with self._pool:
@@ -98,7 +85,7 @@ class LocalCluster(Cluster):
         if self._pool.poll() is not None:
             self._false_starts += 1
             if self._false_starts >= _MOST_FALSE_STARTS:
-                raise ClusterError(f"The local workers do not start.\n{self._where_to_look()}")
+                raise ClusterError(f"The local workers do not start.\n{self.where_to_look()}")
             self._stop_pool()
             self._start_pool()
             self._direct_pool()
@@ -106,6 +93,6 @@ class LocalCluster(Cluster):
             self._false_starts = 0
         return len(self._scheduler.workers)
 
-    def _where_to_look(self) -> str:
+    def where_to_look(self) -> str:
         lines = (self._scratch / "workers.log").read_text(errors="replace").splitlines()
         return "\n".join(["Their log ends:", *lines[-10:], "`--workers 0` computes without them."])

@@ -52,7 +52,7 @@ class PoolWorker(_NoWebServer, Worker):
             os._exit(DISMISSED)
 
     async def close_gracefully(self, *arguments: Any, **options: Any) -> None:
-        """At the end of its lifetime, finish the running task, which Dask would abandon, and take no other."""
+        """Finish the running task, which Dask would abandon, and take no other."""
         self.status = Status.paused
         while self.state.executing_count:
             await asyncio.sleep(0.1)

@@ -41,14 +41,14 @@ def refusal(expected: Mapping[str, str]) -> str:
     for name, version in expected.items():
         if found.get(name) != version:
             return (
-                f"A worker on {socket.gethostname()} has another version of {name}: {found.get(name)} in "
-                f"{sys.executable}, where the driver has {version}. Install the same versions on both."
+                f"The cluster has another version of {name}: {found.get(name)} in {sys.executable} on "
+                f"{socket.gethostname()}, where the driver has {version}. Install the same on both."
             )
     return ""
 
 
 def call_if_same(expected: Mapping[str, str], call: bytes) -> tuple[str, Any]:
-    """A refusal, or the call's value. The call stays pickled until then, as another version may misread it."""
+    """A refusal, or the call's value. It comes pickled, as another version may not understand it."""
     if reason := refusal(expected):
         return reason, None
     function, arguments = pickle.loads(call)

@@ -1,0 +1,19 @@
+# PBS Professional or OpenPBS. Copy this, and fill in what your site needs.
+kind: pbs
+workers: 64                   # the most at once, each on one core
+wait: 24h                     # give up if the queue starts no worker for this long
+options:                      # for each job; any option of dask_jobqueue.PBSCluster
+  cores: 8
+  memory: 16GB
+  walltime: "02:00:00"
+  # queue: workq
+  # account: my-project
+  # resource_spec: nodes=1:ppn=8,mem=16gb   # for Torque, here and under `driver`
+  job_extra_directives:
+    - -V                      # workers get your environment
+  # interface: ib0            # the network between the driver and the nodes
+  # job_script_prologue:
+  #   - module load python
+driver:                       # for `tmrca submit`: how the driver's job differs
+  memory: 8GB
+  walltime: "24:00:00"

@@ -1,0 +1,216 @@
+"""Clusters whose scheduler and workers others start: a running one, Dask Gateway, or any cluster class."""
+
+import importlib
+import inspect
+import json
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dask
+from distributed import Client, Security
+
+from tmrca_dask.core.errors import InputError, TmrcaError
+from tmrca_dask.engine.clusters import versions
+from tmrca_dask.engine.clusters.base import Cluster, ClusterError
+from tmrca_dask.engine.clusters.janitor import Janitor
+from tmrca_dask.spec.profile import Profile
+
+_DEFAULT_WORKERS = 10
+_CONNECT_SECONDS = 30
+
+
+class RemoteCluster(Cluster):
+    def __init__(self, profile: Profile, workers: int | None) -> None:
+        super().__init__(profile)
+        self._most_workers = workers or profile.workers
+        self._threads: dict[str, int] = {}
+
+    @property
+    def slots(self) -> int:
+        return (self._most_workers or _DEFAULT_WORKERS) * max(self._threads.values(), default=1)
+
+    @abstractmethod
+    def _reach(self) -> Client: ...
+
+    def _connect(self) -> Client:
+        try:
+            client = self._reach()
+        except TmrcaError:
+            raise
+        except Exception as error:  # Each provider has errors of its own, and some quote their options.
+            message = f"Could not get the {self.profile.kind} cluster: {error or type(error).__name__}"
+            raise ClusterError(self.profile.redact(message)) from None
+        # The scheduler unpickles tasks but computes nothing, so it needs less than a worker.
+        expected = {name: self._software[name] for name in ("tmrca-dask", "Python")}
+        try:
+            _refuse(client.run_on_scheduler(versions.refusal, expected))
+        except ImportError as error:
+            _refuse(error)
+        self._meet_workers(client)
+        return client
+
+    def _tend(self) -> int:
+        try:
+            self._meet_workers(self.client)
+        except OSError as error:
+            raise ClusterError(self.profile.redact(f"Lost the Dask scheduler: {error}")) from None
+        return len(self._threads)
+
+    def _meet_workers(self, client: Client) -> None:
+        """Tasks check versions too, but cannot on a worker that lacks the package."""
+        threads = client.nthreads()
+        if new := list(threads.keys() - self._threads.keys()):
+            for answer in client.run(
+                versions.refusal, self._software, workers=new, on_error="return"
+            ).values():
+                _refuse(answer)
+        self._threads = threads
+
+
+def _refuse(answer: object) -> None:
+    """Other errors only mean that a worker has just left."""
+    if isinstance(answer, ImportError):
+        raise ClusterError(
+            f"The cluster cannot import tmrca-dask ({answer}). Install the driver's version there."
+        )
+    if isinstance(answer, str) and answer:
+        raise ClusterError(answer)
+
+
+class ExistingCluster(RemoteCluster):
+    """Someone else's to scale and to stop."""
+
+    @property
+    def slots(self) -> int:
+        self.client  # noqa: B018  Connecting counts the threads.
+        return self._most_workers or max(sum(self._threads.values()), 1)
+
+    def _reach(self) -> Client:
+        profile, security = self.profile, None
+        if keys := profile.keys:
+            security = Security(
+                require_encryption=True,
+                tls_ca_file=keys.ca_file,
+                tls_client_cert=keys.cert,
+                tls_client_key=keys.key,
+            )
+        # Dask would wait for a missing scheduler file for ever.
+        address = profile.address or json.loads(Path(str(profile.scheduler_file)).read_bytes())["address"]
+        timeout = min(profile.wait_seconds, _CONNECT_SECONDS)
+        return self._exits.enter_context(
+            Client(address, security=security, set_as_default=False, timeout=timeout)
+        )
+
+    def where_to_look(self) -> str:
+        return f"The scheduler at {self.client.scheduler.address} has none. Start some with `dask worker`."
+
+
+class BorrowedCluster(ExistingCluster):
+    def __init__(self, client: Client) -> None:
+        super().__init__(Profile(kind="existing", address=client.scheduler.address), None)
+        self._borrowed = client
+
+    def _reach(self) -> Client:
+        return self._borrowed
+
+
+class GatewayCluster(RemoteCluster):
+    """The gateway makes the keys, and keeps its dashboard behind its own proxy."""
+
+    def __init__(self, profile: Profile, workers: int | None) -> None:
+        super().__init__(profile, workers)
+        _import("dask_gateway.Gateway", "Install tmrca-dask[gateway].")
+
+    def _reach(self) -> Client:
+        settings = self.profile.gateway | ({"address": self.profile.address} if self.profile.address else {})
+        janitor = self._exits.enter_context(Janitor())
+        gateway = self._exits.enter_context(_gateway(settings))
+        self._name = gateway.submit(**self.profile.options)
+        janitor.assign("cluster", _stop_gateway_cluster, settings, self._name)
+        cluster = self._exits.enter_context(gateway.connect(self._name))
+        cluster.adapt(minimum=0, maximum=self._most_workers or _DEFAULT_WORKERS)
+        return self._exits.enter_context(cluster.get_client(set_as_default=False))
+
+    def where_to_look(self) -> str:
+        return f"The gateway's administrator has the logs of cluster {self._name}."
+
+
+@contextmanager
+def _gateway(settings: Mapping[str, Any]) -> Iterator[Any]:
+    from dask_gateway import Gateway
+
+    with dask.config.set({f"gateway.{key}": value for key, value in settings.items()}), Gateway() as gateway:
+        yield gateway
+
+
+def _stop_gateway_cluster(settings: Mapping[str, Any], name: str) -> None:
+    with _gateway(settings) as gateway:
+        gateway.stop_cluster(name)
+
+
+class CustomCluster(RemoteCluster):
+    def __init__(self, profile: Profile, workers: int | None) -> None:
+        super().__init__(profile, workers)
+        name = str(profile.cluster_class)
+        self._class = _import(name, "Check the profile's `cluster_class`, and install its package.")
+        if not (isinstance(self._class, type) and hasattr(self._class, "scale")):
+            raise InputError(f"The profile's `cluster_class`, {name}, is not a Dask cluster class.")
+        self._options = self._safe_options()
+
+    def _safe_options(self) -> dict[str, Any]:
+        """The profile's options, with TLS on and the dashboard private in whatever way the class offers."""
+        # Subclasses pass most keywords up to their bases.
+        accepted: set[str] = set()
+        for base in self._class.__mro__[:-1]:
+            if "__init__" in vars(base):
+                parameters = inspect.signature(vars(base)["__init__"]).parameters
+                accepted.update(parameters)
+                if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters.values()):
+                    break
+        options = dict(self.profile.options)
+        if self.profile.tls and not ("security" in accepted and options.setdefault("security", True)):
+            raise InputError(
+                f"{self.profile.cluster_class} would run without TLS, so anyone who could reach it could run "
+                "code as you. If its network is yours alone, set `tls: false` in the profile."
+            )
+        dashboard = {"dashboard_address": self.profile.dashboard or "127.0.0.1:0"}
+        if "scheduler_options" in accepted:
+            options["scheduler_options"] = dashboard | options.get("scheduler_options", {})
+        elif "dashboard_address" in accepted:
+            options = dashboard | options
+        return options
+
+    def _reach(self) -> Client:
+        janitor = self._exits.enter_context(Janitor())
+        cluster = self._class(**self._options)
+        self._exits.callback(janitor.assign, "cluster", None)
+        self._exits.callback(cluster.close)
+        address = urlsplit(cluster.scheduler_address)
+        if self.profile.tls and address.scheme not in ("tls", "wss", "gateway", "inproc"):
+            raise InputError(
+                f"{self.profile.cluster_class} started without TLS, at {cluster.scheduler_address}, and was "
+                "closed. If its network is yours alone, set `tls: false` in the profile."
+            )
+        janitor.assign("cluster", _shut_down, cluster.scheduler_address, getattr(cluster, "security", None))
+        cluster.adapt(minimum=0, maximum=self._most_workers or _DEFAULT_WORKERS)
+        return self._exits.enter_context(Client(cluster, set_as_default=False))
+
+    def where_to_look(self) -> str:
+        return f"See the logs that {self.profile.cluster_class} keeps."
+
+
+def _shut_down(address: str, security: Security | None) -> None:
+    """The cluster object died with the driver. Cloud machines turn off when their Dask process ends."""
+    Client(address, security=security, timeout=_CONNECT_SECONDS).shutdown()
+
+
+def _import(name: str, advice: str) -> Any:
+    module, _, attribute = name.rpartition(".")
+    try:
+        return getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"Could not import {name}: {error}. {advice}") from error
