@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tmrca_dask.analyses.contract import Status
-from tmrca_dask.core import storage
-from tmrca_dask.results.parts import StoredOutcome, read_columns
+from tmrca_dask.results.parts import StoredOutcome, list_parts, read_columns
 
 # Where a unit was recorded twice, the earlier status here wins.
 STATUSES: tuple[Status, ...] = ("done", "skipped", "failed")
@@ -47,7 +46,7 @@ class Ledger:
         )
 
     def scan(self, *columns: str) -> Iterator[tuple[str, pa.Table]]:
-        urls = [storage.join(self.folder, name) for name in storage.list_files(self.folder)]
+        urls = list_parts(self.folder)
         # Threads hide an object store's latency.
         with ThreadPoolExecutor(_READERS) as pool:
             for url, table in zip(urls, pool.map(partial(read_columns, columns=columns), urls), strict=True):

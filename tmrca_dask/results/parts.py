@@ -1,5 +1,6 @@
 """Parts: immutable Parquet files, each with the records of one batch, named by their content."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,6 +17,7 @@ from tmrca_dask.results.layout import check_format
 from tmrca_dask.results.packing import unpack
 
 FORMAT_VERSION = 1
+_NAME = re.compile(r"v(\d+)-[0-9a-f]{32}\.parquet")
 _SCHEMA = pa.schema(
     [
         ("identity", pa.string()),
@@ -24,8 +26,7 @@ _SCHEMA = pa.schema(
         ("status", pa.string()),
         ("reason", pa.string()),
         ("result", pa.large_binary()),
-    ],
-    metadata={"format_version": str(FORMAT_VERSION)},
+    ]
 )
 
 
@@ -79,16 +80,20 @@ def publish_part(folder: str, records: Sequence[Record]) -> str:
     return url
 
 
+def list_parts(folder: str) -> list[str]:
+    urls = []
+    for match in filter(None, map(_NAME.fullmatch, storage.list_files(folder))):
+        urls.append(storage.join(folder, match[0]))
+        check_format(urls[-1], int(match[1]), FORMAT_VERSION)
+    return urls
+
+
 def read_columns(url: str, columns: Sequence[str]) -> pa.Table | None:
     """Some columns of a part, or None if it is cut off or gone, so that its units are computed again."""
     system, path = storage.filesystem(url)
     try:
         with system.open(path, cache_type="none") as file:
             part = pq.ParquetFile(file, page_checksum_verification=True)
-            version = (part.schema_arrow.metadata or {}).get(b"format_version")
-            if version is None:
-                return None
-            check_format(url, int(version), FORMAT_VERSION)
             return part.read(columns, use_threads=False).select(columns)
     except (pa.ArrowException, FileNotFoundError, KeyError, ValueError):
         return None
@@ -109,4 +114,4 @@ def _read_part(url: str) -> pa.Table:
 
 
 def _name(content: bytes) -> str:
-    return f"{digest(content)}.parquet"
+    return f"v{FORMAT_VERSION}-{digest(content)}.parquet"
