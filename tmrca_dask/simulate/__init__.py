@@ -2,10 +2,11 @@
 
 from tmrca_dask.simulate.files import write_inputs
 from tmrca_dask.simulate.flaws import Flaws, degrade
-from tmrca_dask.simulate.genomes import simulate, simulate_neutral_alleles, simulate_neutral_loci
-from tmrca_dask.simulate.scenario import Epoch, Population, Scenario, Simulated, Sweep, Truth
+from tmrca_dask.simulate.genomes import simulate, simulate_neutral
+from tmrca_dask.simulate.scenario import REFERENCE, Epoch, Population, Scenario, Simulated, Sweep, Truth
 
 __all__ = [
+    "REFERENCE",
     "Epoch",
     "Flaws",
     "Population",
@@ -15,7 +16,6 @@ __all__ = [
     "Truth",
     "degrade",
     "simulate",
-    "simulate_neutral_alleles",
-    "simulate_neutral_loci",
+    "simulate_neutral",
     "write_inputs",
 ]

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.simulate.kernels import rise, structured_ancestry
-from tmrca_dask.simulate.scenario import Population, Scenario, Simulated, Sweep, Truth
+from tmrca_dask.simulate.scenario import Loci, Population, Scenario, Simulated, Sweep, Truth
 
 Floats = NDArray[np.float64]
 HOTSPOT_BP = 2_000
 HOTSPOT_SPACING_BP = 50_000
+COMMON_FREQUENCY = 0.15
 TRAJECTORY_TRIES = 2_000
 
 
@@ -21,41 +22,51 @@ def simulate(scenario: Scenario, seed: int) -> Simulated:
     return _simulate(scenario, np.random.default_rng(seed))[0]
 
 
-def simulate_neutral_alleles(
-    scenario: Scenario, seed: int, frequencies: tuple[float, float] = (0.15, 0.85), alleles: int = 1
+def simulate_neutral(
+    scenario: Scenario, seed: int, *, alleles: int = 1, locus_bp: int = 0, gap_bp: int = 0
 ) -> Simulated:
-    """A contig with no sweep. Its truths are evenly spaced alleles that are common in the first population."""
+    """A contig with no sweep, so many evenly spaced common alleles as its truths, and tiled loci."""
     random = np.random.default_rng(seed)
-    neutral = replace(scenario, populations=tuple(replace(p, sweep=None) for p in scenario.populations))
-    simulated, trees = _simulate(neutral, random)
-    name = scenario.populations[0].name
+    populations = tuple(replace(population, sweep=None) for population in scenario.populations)
+    simulated, trees = _simulate(replace(scenario, populations=populations), random)
+    truths = _common_alleles(simulated, trees, alleles, random) if alleles else ()
+    return replace(simulated, truths=truths, loci=_loci(trees, locus_bp, gap_bp) if locus_bp else None)
+
+
+def _common_alleles(
+    simulated: Simulated, trees: Any, count: int, random: np.random.Generator
+) -> tuple[Truth, ...]:
+    name = str(simulated.population[0])
     members = np.flatnonzero(simulated.population == name)
-    frequency = simulated.haplotypes[:, members].mean(axis=1)
-    single = np.bincount(trees.mutations_site, minlength=trees.num_sites) == 1
-    common = np.flatnonzero(single & (frequency >= frequencies[0]) & (frequency <= frequencies[1]))
-    if not len(common):
-        raise InputError("No neutral allele has such a frequency. Simulate a longer contig.")
+    copies = simulated.haplotypes[:, members].sum(axis=1)
+    frequency = copies / len(members)
+    arose_once = np.bincount(trees.mutations_site, minlength=trees.num_sites) == 1
+    common = np.flatnonzero(arose_once & (copies > 1) & (np.abs(frequency - 0.5) <= 0.5 - COMMON_FREQUENCY))
+    if len(common) < count:
+        raise InputError(
+            f"The contig has only {len(common)} common alleles. Make it longer, or ask for fewer."
+        )
     truths = []
-    for target in (np.arange(alleles) + 0.5) * scenario.length_bp / alleles:
+    for target in (np.arange(count) + 0.5) * simulated.length_bp / count:
         # Not the very nearest, which would favour alleles in stretches with few others.
         row = random.choice(common[np.argsort(np.abs(simulated.position[common] - target))[:20]])
+        common = common[common != row]
         position = int(simulated.position[row])
-        carriers = members[simulated.haplotypes[row, members] == 1]
-        tmrca = _tmrca(trees.at(position - 1), carriers)
-        truths.append(Truth(name, position, frequency[row], tmrca, trees.site(row).mutations[0].time, 0.0))
-    return replace(simulated, truths=tuple(truths))
+        tmrca = _tmrca(trees.at(position - 1), members[simulated.haplotypes[row, members] == 1])
+        age = trees.site(row).mutations[0].time
+        truths.append(Truth(name, position, float(frequency[row]), tmrca, age, 0.0))
+    return tuple(truths)
 
 
-def simulate_neutral_loci(
-    scenario: Scenario, seed: int, starts: NDArray[np.int64]
-) -> tuple[Simulated, Floats]:
-    """A contig with no sweep, and each individual's TMRCA at these 0-based positions: [loci, individuals]."""
-    simulated, trees = _simulate(scenario, np.random.default_rng(seed))
-    tree, times = trees.first(), []
-    for start in starts:
-        tree.seek(start)
-        times.append([tree.tmrca(i, i + 1) for i in range(0, trees.num_samples, 2)])
-    return simulated, np.array(times)
+def _loci(trees: Any, locus_bp: int, gap_bp: int) -> Loci:
+    """A locus's true TMRCA is the mean over its bases."""
+    starts = np.arange(0, int(trees.sequence_length) - locus_bp + 1, locus_bp + gap_bp)
+    if not len(starts):
+        raise InputError("A locus is longer than the contig. Make it shorter, or the contig longer.")
+    edges = np.unique(np.concatenate([starts, starts + locus_bp, [trees.sequence_length]]))
+    pairs = np.arange(trees.num_samples).reshape(-1, 2)
+    times = trees.diversity(pairs.tolist(), windows=edges, mode="branch") / 2
+    return Loci(starts, starts + locus_bp, times[np.searchsorted(edges, starts)])
 
 
 def trajectory(scenario: Scenario, sweep: Sweep, random: np.random.Generator) -> Floats:
@@ -176,7 +187,7 @@ def genetic_map(scenario: Scenario, random: np.random.Generator) -> tuple[Floats
     """Positions, and cumulative Morgans at them. Hotspots differ in heat, and the mean rate is as asked."""
     length = scenario.length_bp
     morgans = scenario.recombination_rate * length
-    if not scenario.hotspot_share:
+    if not scenario.hotspot_share or not morgans:
         return np.array([0.0, length]), np.array([0.0, morgans])
     edges = np.append(np.arange(0.0, length, HOTSPOT_BP), length)
     heat = np.zeros(len(edges) - 1)

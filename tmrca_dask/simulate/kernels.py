@@ -54,12 +54,12 @@ def structured_ancestry(
 ) -> tuple[Floats, NDArray[np.int64], NDArray[np.int64]]:
     """The coalescent with recombination, in two classes, back to the allele's origin (Kaplan et al. 1989).
 
-    `frequency` and `sizes` have a value a generation, the present first. Lineages coalesce within their class.
-    A piece that recombines away from the site joins the carriers with the allele's frequency. A lineage is
-    one interval, gaps included: that adds events that no sample sees, and changes nothing else.
+    `frequency` and `sizes` have a value a generation, the present first. Lineages coalesce within their
+    class. A piece that recombines away from the site joins the carriers with the allele's frequency. A
+    lineage is one interval, gaps included: that adds events that no sample sees, and changes nothing else.
 
-    Returns the nodes' times (samples first), edges as (left, right, parent, child), and the nodes on which the
-    allele arose.
+    Returns the nodes' times (samples first), edges as (left, right, parent, child), and the nodes on which
+    the allele arose.
     """
     times = [0.0] * len(carries)
     edges = [(0, 0, 0, 0)][:0]

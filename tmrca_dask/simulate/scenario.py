@@ -1,9 +1,12 @@
 """What to simulate, and what comes back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+REFERENCE = "REF"
+"""The name of a population that serves as a diverged panel."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Population:
 
 @dataclass(frozen=True)
 class Epoch:
-    """From `generations` ago backwards, a population has `size` diploids, shrinking by `growth` a generation."""
+    """`size` diploids `generations` ago, and fewer by `growth` in each generation before that."""
 
     generations: float
     size: float
@@ -81,6 +84,14 @@ class Truth:
 
 
 @dataclass(frozen=True)
+class Loci:
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+    tmrca_generations: NDArray[np.float64]
+    """[loci, individuals]: of each individual's two haplotypes."""
+
+
+@dataclass(frozen=True)
 class Simulated:
     """One contig. Neighbouring columns, 2 i and 2 i + 1, are one individual."""
 
@@ -93,7 +104,8 @@ class Simulated:
     map_bp: NDArray[np.float64]
     map_morgans: NDArray[np.float64]
     """Cumulative at `map_bp`, which runs from 0 to the contig's length."""
-    truths: tuple[Truth, ...] = field(default_factory=tuple)
+    truths: tuple[Truth, ...] = ()
+    loci: Loci | None = None
 
     @property
     def length_bp(self) -> int:
