@@ -1,0 +1,342 @@
+"""The one reader under maps, BED files, sample tables and variant tables.
+
+It finds the separator and the header, and keeps each row's line number for messages. Cells stay in Arrow, so
+millions of rows cost no Python objects.
+"""
+
+import csv
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tmrca_dask.core.errors import InputError
+from tmrca_dask.genomes.text import problem, quoted, read_text
+
+MAX_POSITION = 10**12
+CONTIG_NAMES = "chr|chro?m|chromosome(name)?|contig|scaffold|seqnames?|chrname|chrid"
+
+_HEAD_LINES = 200
+_SPACES = " "
+"""Stands for any run of spaces and tabs."""
+_BLANK = ' \t,;"\u00a0\ufeff\x1a'
+_COMMENTS = ("#", "```", "track ", "track\t", "browser ", "browser\t", '"#')
+_QUOTED = re.compile(r'"[^"]*"')
+_THOUSANDS = re.compile(r"(?<=[\w][\s:])\d{1,3}(,\d{3})+(?=[\s:]|$)")
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What the columns of one kind of file may be called."""
+
+    roles: Mapping[str, Sequence[str]]
+    """For each role, patterns for its name in lower case without punctuation, best first."""
+    enough: Callable[[Collection[str]], bool]
+    """Whether a line that names these roles is the header."""
+
+    def find(self, names: Sequence[str]) -> dict[str, int]:
+        keys = [name_key(name) for name in names]
+        found: dict[str, int] = {}
+        for role, patterns in self.roles.items():
+            for pattern in reversed(patterns):
+                matches = [index for index, key in enumerate(keys) if re.fullmatch(pattern, key)]
+                if matches:
+                    found[role] = matches[0]
+        return found
+
+
+def name_key(name: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+@dataclass(frozen=True)
+class Table:
+    url: str
+    preamble: str
+    """Comments and titles above the data."""
+    header: Sequence[str]
+    """Empty if the file has none."""
+    roles: Mapping[str, int]
+    separator: str
+    rows: pa.StringArray
+    lines: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def select(self, rows: NDArray[np.int64]) -> "Table":
+        return replace(self, rows=self.rows.take(to_arrow(rows)), lines=self.lines[rows])
+
+    def problem(self, row: int, message: str) -> InputError:
+        return problem(self.url, message, int(self.lines[row]))
+
+    def name(self, column: int) -> str:
+        named = column < len(self.header) and self.header[column]
+        return f"column {quoted(self.header[column])}" if named else f"column {column + 1}"
+
+    @cached_property
+    def width(self) -> int:
+        """The number of columns up to the last that is named, or filled in the first rows."""
+        filled = (_filled(_split(row, self.separator)) for row in self.rows[:_HEAD_LINES].to_pylist())
+        return max([len(self.header), *filled])
+
+    @cached_property
+    def widths(self) -> NDArray[np.int32]:
+        return np.diff(to_numpy(self._cells.offsets))
+
+    def cells(self, column: int) -> pa.StringArray:
+        """One column without surrounding spaces. A row that is too short gives an empty cell."""
+        present = self.widths > column
+        cells = self._cells.values.take(to_arrow((to_numpy(self._cells.offsets)[:-1] + column) * present))
+        if not present.all():
+            cells = pc.binary_repeat(cells, to_arrow(present.astype(np.int64)))
+        return cells if self.separator == _SPACES else pc.utf8_trim_whitespace(cells)
+
+    def texts(self, column: int) -> list[str]:
+        return [unicodedata.normalize("NFC", cell) for cell in self.cells(column).to_pylist()]
+
+    def groups(self, column: int) -> dict[str, NDArray[np.int64]]:
+        """The rows of each contig that a column names, in the file's order."""
+        groups: dict[str, NDArray[np.int64]] = {}
+        for cell, rows in rows_by_value(self.cells(column)).items():
+            if not cell:
+                raise self.problem(rows[0], f"{self.name(column)} is empty, and should name a contig.")
+            name = re.sub(r"^(\d+)\.0$", r"\1", cell)
+            groups[name] = np.union1d(groups[name], rows) if name in groups else rows
+        return groups
+
+    def numbers(self, column: int) -> NDArray[np.float64]:
+        cells = self.cells(column)
+        values = _floats(cells)
+        if values is None and self.separator != ",":
+            values = _floats(pc.replace_substring(cells, ",", "."))
+        if values is None or not np.isfinite(values).all():
+            point = r"\." if self.separator == "," else "[.,]"
+            self.require(column, cells, rf"[+-]?(\d+{point}?\d*|{point}\d+)([eE][+-]?\d\d?)?", "a number")
+        assert values is not None
+        return values
+
+    def positions(self, column: int, cells: pa.StringArray | None = None) -> NDArray[np.int64]:
+        """Whole numbers of bases, however a spreadsheet, R or pandas wrote them."""
+        cells = self.cells(column) if cells is None else cells
+        if not len(cells) or pc.all(pc.ascii_is_decimal(cells)).as_py():
+            values = _floats(cells)
+        else:
+            values = _floats(self._without_grouping(column, cells))
+        assert values is not None
+        wrong = (values != np.floor(values)) | (values > MAX_POSITION)
+        if wrong.any():
+            raise self._not_a(column, cells, int(np.argmax(wrong)), "a position in whole bases")
+        return values.astype(np.int64)
+
+    def require(self, column: int, cells: pa.StringArray, pattern: str, what: str) -> None:
+        good = matches(cells, pattern)
+        if not good.all():
+            raise self._not_a(column, cells, int(np.argmin(good)), what)
+
+    def _without_grouping(self, column: int, cells: pa.StringArray) -> pa.StringArray:
+        # 136.608 may be megabases, so points count as separators only where some cell has two.
+        marks = ", '\u00a0\u202f" + ("." if matches(cells, r"\d+(\.\d{3}){2,}").any() else "")
+        grouped = rf"\d{{1,3}}([{marks}]\d{{3}})+"
+        rounded = matches(cells, r"\d([.,]\d{1,5})?E\+(0[6-9]|1\d)")
+        if rounded.any():
+            what = (
+                "a position with all of its digits. Give the column a plain number format, and save it again"
+            )
+            raise self._not_a(column, cells, int(np.argmax(rounded)), what)
+        plain = r"\d+" if "." in marks else r"\d+(\.\d*)?([eE]\+?\d\d?)?"
+        self.require(column, cells, f"{plain}|{grouped}", "a position in whole bases")
+        return pc.replace_substring_regex(cells, f"[{marks}]", "")
+
+    def _not_a(self, column: int, cells: pa.StringArray, row: int, what: str) -> InputError:
+        cell = cells[row].as_py()
+        found = f"holds {quoted(cell)}" if cell else "is empty"
+        return self.problem(row, f"{self.name(column)} {found}, and should be {what}.")
+
+    @cached_property
+    def _has_quotes(self) -> bool:
+        return bool(len(self) and (np.frombuffer(self.rows.buffers()[2], np.uint8) == ord('"')).any())
+
+    @cached_property
+    def _cells(self) -> pa.ListArray:
+        if self._has_quotes:
+            rows = [_split(row, self.separator) for row in self.rows.to_pylist()]
+            offsets = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+            cells = split_lines("\n".join(cell.replace("\n", " ") for row in rows for cell in row))
+            return pa.ListArray.from_arrays(to_arrow(offsets), cells)
+        if self.separator == _SPACES:
+            return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(self.rows))
+        return pc.split_pattern(self.rows, self.separator)
+
+
+def read_table(url: str, vocabulary: Vocabulary, *, first_bytes: int | None = None) -> Table:
+    """The data rows of a file, without comments, empty rows, titles and repeats of the header."""
+    text = read_text(url, first_bytes=first_bytes)
+    lines = split_lines(text)
+    filled = to_numpy(pc.binary_length(pc.utf8_ltrim(lines, _BLANK))) > 0
+    comment = _starts_with(lines, _COMMENTS)
+    numbers = np.flatnonzero(filled & ~comment)
+    if not len(numbers):
+        raise problem(url, "it has no rows.")
+    top = lines[: numbers[:_HEAD_LINES][-1] + 1].to_pylist()
+    separator = _find_separator([top[number] for number in numbers[:_HEAD_LINES]])
+    numbers = numbers[1:] if re.fullmatch(r"sep=.", top[numbers[0]]) and len(numbers) > 1 else numbers
+    header_number, header = _find_header(top, numbers[:_HEAD_LINES].tolist(), separator, vocabulary)
+    if header:
+        repeat = _flags(pc.equal(lines, lines[header_number]))
+        numbers = numbers[(numbers > header_number) & ~repeat[numbers]]
+        if not len(numbers):
+            raise problem(url, "it has a header but no rows.")
+    unbroken = numbers[-1] - numbers[0] + 1 == len(numbers)
+    rows = lines[numbers[0] : numbers[-1] + 1] if unbroken else lines.take(to_arrow(numbers))
+    if '"' in text:
+        rows, numbers = _join_quoted_lines(url, rows, numbers, separator)
+    if header and _has_row_names(header, rows[:_HEAD_LINES].to_pylist(), separator):
+        header = ["", *header]
+    preamble = "\n".join(top[: numbers[0]])
+    return Table(url, preamble, header, vocabulary.find(header), separator, rows, numbers + 1)
+
+
+def _find_separator(head: Sequence[str]) -> str:
+    """The mark that cuts most lines into the same number of cells."""
+    head = [_THOUSANDS.sub("0", _QUOTED.sub("x", line)) if "\t" not in line else line for line in head]
+
+    def agreement(counts: Sequence[int]) -> int:
+        return max(Counter(count for count in counts if count).values(), default=0)
+
+    scores = {
+        mark: max(
+            agreement([line.count(mark) for line in head]),
+            agreement([line.rstrip(mark).count(mark) for line in head]),
+        )
+        for mark in "\t;,|"
+        if 2 * sum(mark in line for line in head) > len(head)
+    }
+    best = max(scores, key=scores.__getitem__, default=_SPACES)
+    if best == "\t" and agreement([len(line.split()) - 1 for line in head]) > scores[best]:
+        return _SPACES
+    return best
+
+
+def _find_header(
+    top: Sequence[str], numbers: Sequence[int], separator: str, vocabulary: Vocabulary
+) -> tuple[int, list[str]]:
+    """The line that names the most roles. A comment counts only if it is as wide as the rows below it."""
+
+    def names(line: str) -> list[str]:
+        line = line.lstrip("#")
+        if separator == _SPACES or (separator == "\t" and "\t" not in line):
+            cells = _split(re.sub(r" +(?=[(\[])", "", line), _SPACES)
+        else:
+            cells = _split(line, separator)
+        return cells[: _filled(cells)]
+
+    candidates = {number: names(top[number]) for number in numbers[:30]}
+    above = next((number for number in reversed(range(numbers[0])) if top[number].strip(_BLANK)), None)
+    if above is not None:
+        first = _split(top[numbers[0]], separator)
+        if _filled(first) <= len(names(top[above])) <= len(first):
+            candidates[above] = names(top[above])
+    best, most = -1, 0
+    for number, cells in candidates.items():
+        roles = vocabulary.find(cells)
+        if len(roles) > most and vocabulary.enough(roles):
+            best, most = number, len(roles)
+    return best, candidates.get(best, [])
+
+
+def _has_row_names(header: Sequence[str], head: Sequence[str], separator: str) -> bool:
+    """R writes a row's number before it, and no name for that column."""
+    rows = [_split(line, separator) for line in head]
+    numbered = [row[0] for row in rows] == [str(number + 1) for number in range(len(rows))]
+    in_quotes = all(re.match(r'"\d+"', line) for line in head)
+    return all(_filled(row) == len(header) + 1 for row in rows) and (numbered or in_quotes)
+
+
+def _join_quoted_lines(
+    url: str, rows: pa.StringArray, numbers: NDArray[np.int64], separator: str
+) -> tuple[pa.StringArray, NDArray[np.int64]]:
+    """Makes one row of the lines that a quoted cell spans."""
+    mark = r"\s" if separator == _SPACES else re.escape(separator)
+    cell = rf' *"([^"]|"")*"[^{mark}]*|( *[^" {mark}][^{mark}]*)? *'
+    opens = matches(rows, rf'(({cell})[{mark}])* *"([^"]|"")*')
+    if not opens.any():
+        return rows, numbers
+    texts, joined, kept = rows.to_pylist(), [], []
+    row = 0
+    while row < len(texts):
+        pieces = [texts[row]]
+        kept.append(numbers[row])
+        is_open = opens[row]
+        row += 1
+        while is_open:
+            if row == len(texts):
+                raise problem(url, "a quotation mark opens a cell and never closes it.", kept[-1] + 1)
+            pieces.append(texts[row])
+            is_open = texts[row].count('"') % 2 == 0
+            row += 1
+        joined.append(" ".join(pieces))
+    return split_lines("\n".join(joined)), np.array(kept)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == _SPACES:
+        return [cell.strip('"') for cell in re.findall(r'"[^"]*"|[^ \t]+', line)]
+    if '"' not in line or len(line) > csv.field_size_limit():
+        return [cell.strip() for cell in line.split(separator)]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return next((count for count in range(len(cells), 0, -1) if cells[count - 1]), 0)
+
+
+def _starts_with(lines: pa.StringArray, prefixes: Sequence[str]) -> NDArray[np.bool_]:
+    return np.logical_or.reduce([_flags(pc.starts_with(lines, prefix)) for prefix in prefixes])
+
+
+def _floats(cells: pa.StringArray) -> NDArray[np.float64] | None:
+    try:
+        return to_numpy(pc.cast(cells, pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+def rows_by_value(cells: pa.StringArray) -> dict[str, NDArray[np.int64]]:
+    coded = pc.dictionary_encode(cells)
+    codes = to_numpy(coded.indices)
+    pieces = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    return dict(zip(coded.dictionary.to_pylist(), pieces, strict=False))
+
+
+def matches(cells: pa.StringArray, pattern: str) -> NDArray[np.bool_]:
+    return _flags(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
+
+
+# Arrow's own conversions import pandas, which takes longer than reading a whole map.
+
+
+def to_numpy(array: pa.Array) -> np.ndarray:
+    return np.from_dlpack(array)
+
+
+def to_arrow(array: np.ndarray) -> pa.Array:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(array))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), buffers)
+
+
+def _flags(array: pa.BooleanArray) -> NDArray[np.bool_]:
+    return to_numpy(pc.cast(array, pa.uint8())).view(bool)
+
+
+def split_lines(text: str) -> pa.StringArray:
+    data = text.encode()
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int32))
+    return pc.split_pattern(pa.StringArray.from_buffers(1, offsets, pa.py_buffer(data)), "\n").values

@@ -1,0 +1,256 @@
+"""A job holds the science: inputs, rates and analyses."""
+
+import contextlib
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from tmrca_dask.analyses.contract import Params
+from tmrca_dask.analyses.registry import params_types
+from tmrca_dask.core import storage
+from tmrca_dask.core.errors import InputError
+from tmrca_dask.core.model import JobPath, Model, OneOrMore, Whole
+from tmrca_dask.genomes.map_formats import CM_PER_MB, MAX_RATE, Format, Unit
+from tmrca_dask.genomes.masks import SAMPLE
+from tmrca_dask.genomes.text import quoted, suggestion
+from tmrca_dask.spec.document import Node, Problem
+from tmrca_dask.spec.loader import load_yaml, validate
+
+_MIN_RATE = 1e-13
+_MAX_MUTATION_RATE = 1e-4
+_MAX_NAME_BYTES = 120
+_RESERVED_NAMES = ("report.html", "provenance", "provenance.json")
+
+
+def _recombination_rate(rate: float) -> float:
+    if rate > MAX_RATE:
+        readings = [f"If it is in cM/Mb, write {rate * CM_PER_MB:.6g}"]
+        if rate < 0.1:
+            readings += [f"if in Morgans per Mb, {rate / 1e6:.6g}", "if it is rho per base, divide it by 4N"]
+        raise ValueError(f"{rate:g} is too high for a rate per base per generation. {'; '.join(readings)}")
+    if rate < _MIN_RATE:
+        raise ValueError(f"{rate:g} is too low for a rate per base per generation: 1 cM/Mb is 1e-8")
+    return rate
+
+
+def _mutation_rate(rate: float) -> float:
+    if rate > _MAX_MUTATION_RATE:
+        reading = f"If it is per Mb, write {rate / 1e6:.6g}; if it is theta per base, divide it by 4N"
+        if rate >= 0.1:
+            reading = f"If it is in units of 1e-8, write {rate * 1e-8:.6g}"
+        raise ValueError(f"{rate:g} is too high for a rate per base per generation. {reading}")
+    if rate < _MIN_RATE:
+        raise ValueError(f"{rate:g} is too low for a rate per base per generation: humans have about 1.3e-8")
+    return rate
+
+
+def _analysis_name(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)
+    if not re.fullmatch(r"\w([\w .+-]*[\w+-])?", name) or len(name.encode()) > _MAX_NAME_BYTES:
+        raise ValueError(
+            "an analysis's name becomes a folder under `output`. Start it with a letter or digit, and use only "
+            f"those, spaces and _ . + -, up to {_MAX_NAME_BYTES} bytes"
+        )
+    if name.casefold() in _RESERVED_NAMES or name.casefold().endswith(".partial"):
+        raise ValueError("this name is kept for one of the output's own files. Choose another")
+    return name
+
+
+def _params(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, Mapping):
+        return value
+    kinds, kind = params_types(), value.get("kind")
+    if not isinstance(kind, str) or kind not in kinds:
+        cause = "it needs a `kind`." if kind is None else f"there is no kind {quoted(kind)}."
+        raise ValueError(f"{cause}{suggestion(str(kind), kinds)} The kinds are {', '.join(kinds)}")
+    return kinds[kind].model_validate(value, context=info.context)
+
+
+def _output(value: str, info: ValidationInfo) -> str:
+    return storage.resolve(value, (info.context or {}).get("folder") or os.getcwd())
+
+
+Rate = Annotated[float, AfterValidator(_recombination_rate)]
+AnalysisName = Annotated[str, AfterValidator(_analysis_name)]
+
+
+class RecombinationKeys(Model):
+    """Either a uniform `rate` or a `map`."""
+
+    rate: Rate | None = None
+    """Per base per generation: 1 cM/Mb is 1e-8."""
+    map: OneOrMore[JobPath] | None = None
+    """A genetic map: a path, a glob or a list."""
+    average: bool | None = None
+    """Use each window's mean rate throughout it. The default depends on the analysis's model."""
+    format: Format | None = None
+    """The map's layout, where its header or its values don't show it."""
+    unit: Unit | None = None
+    """Of the map's cumulative column (cM or M), or else of its rates (cM/Mb or per_base)."""
+    mean_rate: Rate | None = None
+    """Per base per generation: the rate that 1 stands for in a relative map, or any other map's new mean."""
+    contig: str | None = None
+    """The contig of a map that names none, in its columns or in its file's name."""
+    build: str | None = None
+    """The map's own build, which overrides what its name, layout or last position suggests."""
+
+    @model_validator(mode="after")
+    def _check_one_source(self) -> Self:
+        if (self.rate is None) == (self.map is None):
+            raise ValueError("give either `rate` or `map`" + (", not both" if self.map else ""))
+        for key in ("format", "unit", "mean_rate", "contig", "build"):
+            if self.map is None and getattr(self, key) is not None:
+                raise ValueError(f"`{key}` describes a map, and does nothing beside `rate`. Remove it")
+        return self
+
+
+class MaskKeys(Model):
+    """BED files, each a path, a glob or a list. `{sample}` in a path gives every genome its own."""
+
+    include: OneOrMore[JobPath] | None = None
+    """The bases that are callable."""
+    exclude: OneOrMore[JobPath] | None = None
+    """Bases to leave out."""
+    build: str | None = None
+    """The masks' own build, which overrides what their names or last positions suggest."""
+
+
+class Job(Model):
+    """What to compute. Relative paths start from the job file's folder, and any path may be an fsspec URL."""
+
+    genomes: OneOrMore[JobPath]
+    """VCF, BCF or VCF Zarr: a path, a glob or a list."""
+    samples: JobPath | dict[str, JobPath] | None = None
+    """A table of samples and populations, or a list of samples for each population's name."""
+    population_column: str | None = None
+    """The samples table's column of populations, by name or number. By default, its finest level."""
+    output: Annotated[str, Field(min_length=1), AfterValidator(_output)]
+    """The folder for results."""
+    seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1
+    """The same seed gives the same numbers, on any cluster."""
+    mutation_rate: Annotated[float, AfterValidator(_mutation_rate)]
+    """Per base per generation, such as 1.25e-8."""
+    generation_years: Annotated[float, Field(gt=0, le=10_000)] | None = None
+    """The years in a generation. It adds the `*_years` columns."""
+    effective_size: Annotated[float, Field(ge=2, le=1e12)] | None = None
+    """In diploid individuals."""
+    recombination: RecombinationKeys | None = None
+    """A uniform rate or a genetic map."""
+    mask: MaskKeys | None = None
+    """Which bases are callable."""
+    phased: bool = False
+    """The genotypes are phased, although they are written with `/`."""
+    build: str | None = None
+    """The genomes' reference build, such as GRCh38. Files that contradict it are refused."""
+    analyses: dict[AnalysisName, Annotated[SerializeAsAny[Params], BeforeValidator(_params)]] = Field(
+        min_length=1
+    )
+    """Each name becomes a folder under `output`."""
+
+    @field_validator("recombination", "mask", mode="before")
+    @classmethod
+    def _check_has_keys(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, str | float | int | list):
+            if info.field_name == "mask":
+                raise ValueError(
+                    "say whether to keep or drop these bases: `mask: {include: FILE}` or `exclude`"
+                )
+            raise ValueError("write `recombination: {rate: 1e-8}` or `recombination: {map: FILE}`")
+        return value
+
+    @field_validator("analyses")
+    @classmethod
+    def _upstream_first(cls, analyses: dict[str, Params]) -> dict[str, Params]:
+        ordered: dict[str, Params] = {}
+        for name in analyses:
+            with contextlib.suppress(CycleError):
+                graph = _ancestry(name, analyses)
+                ordered |= {found: analyses[found] for found in TopologicalSorter(graph).static_order()}
+        return ordered | analyses
+
+
+def _ancestry(name: str, analyses: Mapping[str, Params]) -> dict[str, list[str]]:
+    """One analysis and all that it reads, each with its own sources."""
+    graph: dict[str, list[str]] = {}
+    waiting = [name]
+    while waiting:
+        if (name := waiting.pop()) not in graph:
+            graph[name] = [source for source in analyses[name].upstream() if source in analyses]
+            waiting += graph[name]
+    return graph
+
+
+def load_job(url: str, *, check_files: bool = True) -> Job:
+    """Without `check_files`, the job's inputs need not be there, as for reading its results."""
+    return load_yaml(url, Job, _across_keys, check_path=_check_path if check_files else None)
+
+
+def parse_job(mapping: Mapping[str, Any], folder: str, *, check_files: bool = True) -> Job:
+    """From the same keys as a job file has, with relative paths starting from `folder`."""
+    context = {"folder": folder, "check_path": _check_path if check_files else None}
+    return validate(Node(_plain(mapping), 0), Job, "The job", context, _across_keys)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _check_path(url: str) -> None:
+    try:
+        storage.expand(url.replace(SAMPLE, "*"))
+    except InputError as error:
+        hint = " Write paths with /." if "\\" in url else ""
+        raise ValueError(str(error).replace(storage.redact(url.replace(SAMPLE, "*")), url) + hint) from None
+    except OSError as error:
+        raise ValueError(f"{url} cannot be read ({error.strerror or error})") from None
+
+
+def _across_keys(data: Any) -> Iterator[Problem]:
+    if not isinstance(data, Mapping):
+        return
+    if data.get("population_column") is not None and not isinstance(data.get("samples"), str):
+        yield Problem(("population_column",), "it needs a table under `samples`")
+    entries = data["analyses"] if isinstance(data.get("analyses"), Mapping) else {}
+    folders: dict[str, str] = {}
+    analyses: dict[str, Params] = {}
+    for name, entry in entries.items():
+        other = folders.setdefault(unicodedata.normalize("NFC", name).casefold(), name)
+        if other != name:
+            message = (
+                f"it would share a folder with {quoted(other)} wherever letter case is ignored. Rename one"
+            )
+            yield Problem(("analyses", name), message)
+        with contextlib.suppress(ValidationError, KeyError, TypeError):
+            analyses[name] = params_types()[entry["kind"]].model_validate(entry)
+    for name, params in analyses.items():
+        for source, kind in params.upstream().items():
+            if source not in entries:
+                message = (
+                    f"it reads {quoted(source)}, but no analysis has that name.{suggestion(source, entries)}"
+                )
+                yield Problem(("analyses", name), message)
+            elif source in analyses and analyses[source].kind != kind:
+                message = (
+                    f"it reads {quoted(source)}, which must be of kind {kind}, not {analyses[source].kind}"
+                )
+                yield Problem(("analyses", name), message)
+            elif source in analyses and name in _ancestry(source, analyses):
+                yield Problem(("analyses", name), f"it reads {quoted(source)}, which in turn depends on it")

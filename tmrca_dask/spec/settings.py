@@ -1,0 +1,51 @@
+"""Opens the side files that a job names."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from tmrca_dask.analyses.study import Settings, Survey
+from tmrca_dask.core.errors import InputError
+from tmrca_dask.genomes.map_formats import MapOptions
+from tmrca_dask.genomes.maps import GeneticMap, Recombination, UniformRate
+from tmrca_dask.genomes.masks import read_mask
+from tmrca_dask.genomes.samples import read_samples
+from tmrca_dask.spec.job import Job, MaskKeys, RecombinationKeys
+
+Value = TypeVar("Value")
+
+
+def load_settings(job: Job, survey: Survey) -> Settings:
+    """A fault in one file does not hide a fault in another: they are refused together."""
+    refusals: list[str] = []
+
+    def attempt(read: Callable[[], Value]) -> Value | None:
+        try:
+            return read()
+        except InputError as error:
+            refusals.append(str(error))
+            return None
+
+    keys = job.mask or MaskKeys()
+    samples = attempt(lambda: read_samples(job.samples, survey.samples, job.population_column))
+    recombination = attempt(lambda: _recombination(job.recombination, survey))
+    mask = attempt(lambda: read_mask(keys.include or (), keys.exclude or (), survey, keys.build))
+    if refusals or samples is None or mask is None:
+        raise InputError("\n".join(refusals))
+    return Settings(
+        mutation_rate=job.mutation_rate,
+        generation_years=job.generation_years,
+        effective_size=job.effective_size,
+        recombination=recombination,
+        average_recombination=job.recombination.average if job.recombination else None,
+        samples=samples,
+        mask=mask,
+    )
+
+
+def _recombination(keys: RecombinationKeys | None, survey: Survey) -> Recombination | None:
+    if keys is None:
+        return None
+    if keys.rate is not None:
+        return UniformRate(keys.rate)
+    options = MapOptions(keys.format, keys.unit, keys.mean_rate, keys.contig, keys.build)
+    return GeneticMap(keys.map or (), survey, options)
