@@ -5,7 +5,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 .PHONY: demo test lint constraints
 
 demo: .venv/.demo
+	$(BIN)/tmrca simulate demo -o jobs/data/demo
 	$(BIN)/tmrca run jobs/demo.yaml
+	$(BIN)/tmrca simulate compare jobs/demo.yaml
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(PYTEST_ARGS)

@@ -50,7 +50,7 @@ def plan(job: JobSource, *, cluster: PathLike | None = None) -> Plan:
 
 def status(job: JobSource) -> dict[str, AnalysisStatus]:
     """Each analysis's progress and failures, read from the output folder."""
-    job = as_job(job)
+    job = as_job(job, check_files=False)
     return {name: analysis_status(job, name) for name in job.analyses}
 
 
@@ -78,10 +78,12 @@ def import_genomes(
         sources.import_store(survey, store, PoolMap(pool, observer or Observer()))
 
 
-def as_job(job: JobSource) -> Job:
+def as_job(job: JobSource, *, check_files: bool = True) -> Job:
     if isinstance(job, Job):
         return job
-    return parse_job(job, os.getcwd()) if isinstance(job, Mapping) else load_job(absolute(job))
+    if isinstance(job, Mapping):
+        return parse_job(job, os.getcwd(), check_files=check_files)
+    return load_job(absolute(job), check_files=check_files)
 
 
 def absolute(path: PathLike) -> str:

@@ -8,7 +8,7 @@ import traceback
 import typer
 
 from tmrca_dask import __version__
-from tmrca_dask.cli import jobs
+from tmrca_dask.cli import jobs, simulate
 from tmrca_dask.core.errors import TmrcaError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(jobs.app)
+app.add_typer(simulate.app, name="simulate")
 
 
 @app.callback(invoke_without_command=True)

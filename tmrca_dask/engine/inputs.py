@@ -3,13 +3,11 @@
 import operator
 from collections.abc import Iterator, Mapping
 from functools import reduce
-from graphlib import TopologicalSorter
 from typing import Any
 
 from tmrca_dask.analyses.contract import Analysis, Outcomes
 from tmrca_dask.analyses.registry import analysis_type
 from tmrca_dask.analyses.study import Study
-from tmrca_dask.core.identity import digest
 from tmrca_dask.core.tasks import TaskMap
 from tmrca_dask.engine.census import Census
 from tmrca_dask.genomes.sources import open_genomes, survey
@@ -38,11 +36,6 @@ class JobInputs:
     def study(self, run: TaskMap | None) -> Study:
         return Study(self.settings, open_genomes(self.survey, self._needs, self.layout.genomes, run))
 
-    def order(self) -> list[str]:
-        """The analyses' names, each after those whose tables it reads."""
-        graph = {name: params.upstream() for name, params in self.job.analyses.items()}
-        return list(TopologicalSorter(graph).static_order())
-
     def analysis(self, name: str, study: Study) -> Analysis[Any]:
         params = self.job.analyses[name]
         upstream = {source: table_reader(self.layout, source) for source in params.upstream()}
@@ -64,13 +57,3 @@ def understood(study: Study) -> Mapping[str, str]:
     return {
         topic: text for source in sources if source is not None for topic, text in source.understood().items()
     }
-
-
-def resolved(job: Job) -> dict[str, Any]:
-    return job.model_dump(mode="json", by_alias=True, exclude_none=True, serialize_as_any=True)
-
-
-def job_digest(job: Job, name: str) -> str:
-    """Stands for what the job says of one analysis, wherever its output lies."""
-    fields = resolved(job)
-    return digest(fields | {"analyses": fields["analyses"][name], "output": None})

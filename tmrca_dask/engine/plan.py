@@ -46,10 +46,10 @@ def plan_job(job: Job, profile: Profile) -> Plan:
     try:
         study = inputs.study(None)
     except ImportNeeded as needed:
-        plans = {name: _unlisted(inputs, name, "the genotypes are new or changed") for name in inputs.order()}
+        plans = {name: _unlisted(inputs, name, "the genotypes are new or changed") for name in job.analyses}
         return Plan(needed.size_bytes, needed.seconds, {}, plans, script)
     plans = {}
-    for name in inputs.order():
+    for name in job.analyses:
         waits_for = [
             source
             for source in job.analyses[name].upstream()

@@ -10,9 +10,10 @@ from tmrca_dask.core import storage
 from tmrca_dask.engine.batch import run_batch
 from tmrca_dask.engine.census import Census
 from tmrca_dask.engine.drive import PoolMap, drive
-from tmrca_dask.engine.inputs import JobInputs, job_digest, resolved, understood
+from tmrca_dask.engine.inputs import JobInputs, understood
 from tmrca_dask.engine.observer import Observer
 from tmrca_dask.engine.pool import Pool
+from tmrca_dask.engine.status import job_digest, resolved
 from tmrca_dask.engine.venue import Venue
 from tmrca_dask.results.draft import open_draft
 from tmrca_dask.results.layout import Layout
@@ -39,7 +40,7 @@ def run_job(job: Job, venue: Venue, observer: Observer) -> None:
         observer.understood("Inputs", shared)
         for name in ready:
             observer.understood(name, statements[name])
-        for name in inputs.order():
+        for name in job.analyses:
             if name not in ready:
                 ready[name] = inputs.analysis(name, study)
                 statements[name] = ready[name].understood()

@@ -1,10 +1,12 @@
 """A job's progress and failures, from its output folder alone."""
 
+import posixpath
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from tmrca_dask.engine.inputs import job_digest
+from tmrca_dask.core.identity import digest
 from tmrca_dask.results.layout import Layout
 from tmrca_dask.results.ledger import ABSENT, FAILED, Ledger
 from tmrca_dask.results.provenance import read_provenance
@@ -47,6 +49,25 @@ class AnalysisStatus:
     @property
     def complete(self) -> bool:
         return self.collected and not self.outdated and not self.failed_units
+
+
+def resolved(job: Job) -> dict[str, Any]:
+    return job.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def job_digest(job: Job, name: str) -> str:
+    """Stands for what the job says of one analysis, and stays the same when its whole folder moves."""
+
+    def portable(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: portable(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(portable, value))
+        is_path = isinstance(value, str) and value.startswith("/") and job.output.startswith("/")
+        return posixpath.relpath(value, job.output) if is_path else value
+
+    fields = resolved(job)
+    return digest(portable(fields | {"analyses": fields["analyses"][name]}))
 
 
 def analysis_status(job: Job, name: str) -> AnalysisStatus:
