@@ -1,0 +1,1 @@
+"""The haplotype model and its sampler: arrays in, arrays out."""
