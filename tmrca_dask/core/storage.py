@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 
 import fsspec
@@ -102,8 +103,7 @@ def remove(url: str) -> None:
 def publish(url: str, data: bytes) -> None:
     """Write a file so that readers see all of it or none: fsync and rename on POSIX, else one upload."""
     if not is_local(url):
-        system, path = filesystem(url)
-        system.pipe_file(path, data)
+        _upload(url, lambda system, path: system.pipe_file(path, data))
         return
     draft = Path(f"{url}.{uuid.uuid4().hex}.partial")
     draft.parent.mkdir(parents=True, exist_ok=True)
@@ -117,10 +117,22 @@ def publish(url: str, data: bytes) -> None:
 def publish_file(url: str, draft: Path) -> None:
     """Like `publish`, from a finished local file. For a local `url`, it must be on the same file system."""
     if not is_local(url):
-        system, path = filesystem(url)
-        system.put_file(str(draft), path)
+        _upload(url, lambda system, path: system.put_file(str(draft), path))
         return
     with draft.open("rb") as file:
         os.fsync(file.fileno())
     Path(url).parent.mkdir(parents=True, exist_ok=True)
     draft.replace(url)
+
+
+def _upload(url: str, write: Callable[[AbstractFileSystem, str], object]) -> None:
+    system, path = filesystem(url)
+    # fsspec's object stores are the asynchronous ones. The rest, such as SFTP and HDFS, have real folders
+    # and show a file while it grows.
+    if system.async_impl:
+        write(system, path)
+        return
+    draft = f"{path}.{uuid.uuid4().hex}.partial"
+    system.makedirs(posixpath.dirname(path), exist_ok=True)
+    write(system, draft)
+    system.mv(draft, path)

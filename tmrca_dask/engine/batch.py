@@ -12,6 +12,8 @@ from tmrca_dask.analyses.contract import Result, Stage, Status, Unit
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import Skip, TmrcaError
 from tmrca_dask.core.identity import digest, generator, to_json
+from tmrca_dask.core.outages import StorageDown, patiently
+from tmrca_dask.engine.clusters.processes import RETIRING
 from tmrca_dask.results.ledger import Receipt
 from tmrca_dask.results.packing import pack
 from tmrca_dask.results.parts import Record, publish_part
@@ -42,10 +44,12 @@ class Recipe:
 
     def run(self, unit: Unit) -> Record:
         try:
-            result = self.compute(unit.task, generator(self.seed, self.stage, unit.key))
+            result = patiently(lambda: self.compute(unit.task, generator(self.seed, self.stage, unit.key)))
             return self.record(unit, "done", "", result)
         except Skip as skip:
             return self.record(unit, "skipped", str(skip), {})
+        except StorageDown:
+            raise
         except Exception as error:
             reason = str(error) if isinstance(error, TmrcaError) else f"{type(error).__name__}: {error}"
             return self.record(unit, "failed", reason, {"traceback": storage.redact(traceback.format_exc())})
@@ -56,7 +60,7 @@ class Recipe:
         )
 
     def publish(self, records: Sequence[Record]) -> Receipt:
-        url = publish_part(self.parts_url, records)
+        url = patiently(lambda: publish_part(self.parts_url, records))
         return Receipt.of(url, [record.identity for record in records], [record.status for record in records])
 
 
@@ -71,6 +75,6 @@ def run_batch(batch: Batch) -> tuple[Receipt, float]:
     records = []
     for unit in batch.units:
         records.append(batch.recipe.run(unit))
-        if time.monotonic() - start > OVERRUN_SECONDS:
+        if time.monotonic() - start > OVERRUN_SECONDS or RETIRING.is_set():
             break
     return batch.recipe.publish(records), time.monotonic() - start

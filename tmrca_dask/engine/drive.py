@@ -8,6 +8,7 @@ from typing import Any
 
 from tmrca_dask.analyses.contract import Unit
 from tmrca_dask.core.errors import TmrcaError
+from tmrca_dask.core.outages import patiently
 from tmrca_dask.core.tasks import Argument, Value
 from tmrca_dask.engine.batch import Batch, Recipe, run_batch
 from tmrca_dask.engine.batching import Batcher
@@ -101,4 +102,5 @@ class PoolMap:
 
 
 def _indexed_call(call: tuple[int, Callable[[Argument], Value], Argument]) -> Value:
-    return call[1](call[2])
+    _, function, argument = call
+    return patiently(lambda: function(argument))

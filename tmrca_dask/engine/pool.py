@@ -35,6 +35,9 @@ class Pool(Protocol):
     def wait(self) -> Finished:
         """The next task to end. Raises what it raised."""
 
+    def discard(self) -> None:
+        """Drop what is in flight, to start over or to leave a cluster that outlives the run."""
+
 
 class SerialPool:
     slots = 1
@@ -54,6 +57,9 @@ class SerialPool:
         # Pickled like any other task, so that what works here works on a cluster.
         function, argument = pickle.loads(pickle.dumps(call))
         return Finished(call[1], function(argument))
+
+    def discard(self) -> None:
+        self._calls.clear()
 
 
 class DaskPool:
@@ -86,10 +92,10 @@ class DaskPool:
         except KilledWorker:
             return Finished(argument, killed_workers=True)
 
-    def close(self) -> None:
-        """Drop what is in flight, which matters on a cluster that outlives the run."""
+    def discard(self) -> None:
         for future in self._arguments:
             future.release()
+        self._arguments, self._ended = {}, queue.SimpleQueue()
 
     def _next_ended(self) -> "Future":
         while True:

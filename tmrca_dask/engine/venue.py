@@ -1,7 +1,7 @@
 """Where a run's work is done. None of it changes a result."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -31,8 +31,12 @@ class Venue:
             cluster = clusters.open_cluster(self.profile, self.workers, output, preload)
         else:
             cluster = clusters.borrow_client(self.client)
-        with cluster, closing(DaskPool(cluster)) as pool:
-            yield pool
+        with cluster:
+            pool = DaskPool(cluster)
+            try:
+                yield pool
+            finally:
+                pool.discard()
 
     def record(self) -> dict[str, Any]:
         if self.workers == 0:

@@ -21,9 +21,8 @@ _RECORDED_OPTIONS = frozenset(
 )
 
 _SECRET_NAME = r"key|secret|token|passw|credential"
-_SECRET_ASSIGNMENT = re.compile(
-    rf"""((?:{_SECRET_NAME})[\w-]{{0,40}}=)(?:'[^'\n]*'|"[^"\n]*"|[^\s;,])+""", re.IGNORECASE
-)
+# To the command's end, as HTCondor's quoting hides where a value stops.
+_SECRET_ASSIGNMENT = re.compile(rf"(?im)((?:{_SECRET_NAME})[\w-]{{0,40}}=).*?(?=; |$)")
 
 
 def _secrets(value: Any, name: str = "") -> Iterator[str]:
@@ -82,6 +81,13 @@ class Profile(Model):
     """Where to serve Dask's dashboard, such as `127.0.0.1:8787`. It has no password."""
     wait: Seconds | None = None
     """How long to go on without any worker. By default 24h in a batch queue, and 15m elsewhere."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_options_are_nested(cls, given: Any) -> Any:
+        if isinstance(given, dict) and (astray := sorted(_RECORDED_OPTIONS & given.keys())):
+            raise ValueError(f"`{astray[0]}` belongs under `options`")
+        return given
 
     @model_validator(mode="after")
     def _check_keys_fit_kind(self) -> Self:

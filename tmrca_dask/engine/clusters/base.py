@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+LOST_SCHEDULER = "Lost the Dask scheduler. Finished work is kept: run the same command again."
+
 
 class ClusterError(TmrcaError):
     """The cluster cannot do the work. No unit is to blame, so the run ends."""
@@ -59,6 +61,8 @@ class Cluster(ABC):
 
     def result(self, future: Future) -> Any:
         """The value of a submitted call. Raises what it raised, or `KilledWorker`, or `ClusterError`."""
+        if future.cancelled():
+            raise ClusterError(LOST_SCHEDULER)
         refusal, value = future.result()
         if refusal:
             raise ClusterError(refusal)
@@ -67,7 +71,7 @@ class Cluster(ABC):
     def check(self) -> None:
         """Raises `ClusterError` if waiting is of no use. Call it about once a second while tasks are out."""
         if self.client.status != "running":
-            raise ClusterError("Lost the Dask scheduler. Finished work is kept: run the same command again.")
+            raise ClusterError(LOST_SCHEDULER)
         if self._tend():
             self._staffed_at = time.monotonic()
         elif time.monotonic() - self._staffed_at > self.profile.wait_seconds:

@@ -2,7 +2,6 @@
 
 import contextlib
 import getpass
-import os
 import re
 import shlex
 import shutil
@@ -33,11 +32,11 @@ _LIST_COMMANDS = {
 
 class BatchCluster(QueuedCluster):
     def __init__(self, profile: Profile, workers: int | None, output: str) -> None:
-        self._scripts = Scripts(profile)
-        super().__init__(profile, workers, self._scripts.workers_per_job)
         self._output = Path(output).resolve() if storage.is_local(output) else None
         default_logs = Path(Layout(output).scratch, "logs") if self._output else Path("tmrca-logs")
-        self._logs = self._folder_option("log_directory") or default_logs.resolve()
+        self._scripts = Scripts(profile, default_logs)
+        super().__init__(profile, workers, self._scripts.workers_per_job)
+        self._logs = self._scripts.logs
         self._unfinished: set[str] = set()
         self._submitted: list[str] = []
         self.scheduler_options = dict(self._scripts.option("scheduler_options") or {})
@@ -63,7 +62,7 @@ class BatchCluster(QueuedCluster):
             "If it runs out of time, submit again: finished work is kept."
         )
 
-    def submit(self, name: str) -> str:
+    def request(self, name: str) -> str:
         self._example = self._scripts.worker_job(name, self._address, self._key_file, self.workers_per_job)
         job_id = self._hand_in(self._example)
         self._submitted.append(job_id)
@@ -105,7 +104,7 @@ class BatchCluster(QueuedCluster):
 
     def _make_key_folder(self) -> Path:
         """A private folder that nodes can read. Never in the output, which people share."""
-        chosen = self._folder_option("shared_temp_directory")
+        chosen = self._scripts.folder_option("shared_temp_directory")
         beside_output = [self._output.parent] if self._output else []
         for parent in [chosen] if chosen else [Path.home(), *beside_output, Path.cwd()]:
             if parent == Path.home() or not (self._output and parent.is_relative_to(self._output)):
@@ -121,10 +120,6 @@ class BatchCluster(QueuedCluster):
             self._logs.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"{error}. Set the profile's `options.log_directory`.") from error
-
-    def _folder_option(self, name: str) -> Path | None:
-        folder = self._scripts.option(name)
-        return Path(os.path.expandvars(str(folder))).expanduser().resolve() if folder else None
 
     def _hand_in(self, job: Job) -> str:
         command = shlex.split(job.submit_command)

@@ -31,7 +31,7 @@ class Queue(Protocol):
 
     workers_per_job: int
 
-    def submit(self, name: str) -> str:
+    def request(self, name: str) -> str:
         """Ask for a job whose workers' names start with `name` and a dash. Returns its id."""
 
     def cancel(self, ids: Collection[str]) -> None: ...
@@ -125,7 +125,7 @@ class Fleet:
     def _submit(self, now: float, count: int) -> None:
         for name in itertools.islice(self._names, max(count, 0)):
             try:
-                self._jobs[name] = _Job(self._queue.submit(name), heard_at=now, needed_at=now)
+                self._jobs[name] = _Job(self._queue.request(name), heard_at=now, needed_at=now)
             except CommandError as error:
                 if not self._accepted_any:
                     raise InputError(

@@ -18,6 +18,7 @@ from typing import Annotated, Any
 import yaml
 from pydantic import Field, ValidationError
 
+from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.model import Model
 from tmrca_dask.engine.clusters import keys, processes
@@ -62,9 +63,9 @@ class KubernetesCluster(QueuedCluster):
         for variable in pod["spec"]["containers"][0].get("env", ()):
             if "value" in variable:
                 variable["value"] = "***"
-        return self.profile.redact(yaml.safe_dump(pod, sort_keys=False))
+        return storage.redact(yaml.safe_dump(pod, sort_keys=False))
 
-    def submit(self, name: str) -> str:
+    def request(self, name: str) -> str:
         pod = self._pod(name)
         self._create(pod)
         self._first_pod = self._first_pod or pod["metadata"]["name"]

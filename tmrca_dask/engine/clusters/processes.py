@@ -5,11 +5,14 @@ import os
 import shlex
 import subprocess
 import sys
+import threading
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import IO
 
 POOL_MODULE = "tmrca_dask.engine.clusters.pool"
+RETIRING = threading.Event()
+"""Set in a worker whose wall time is near, so that its task hands back what it has."""
 _COMMAND_SECONDS = 120
 
 

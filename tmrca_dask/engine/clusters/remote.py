@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import json
+import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from distributed import Client, Security
 
 from tmrca_dask.core.errors import InputError, TmrcaError
 from tmrca_dask.engine.clusters import versions
-from tmrca_dask.engine.clusters.base import Cluster, ClusterError
+from tmrca_dask.engine.clusters.base import LOST_SCHEDULER, Cluster, ClusterError
 from tmrca_dask.engine.clusters.janitor import Janitor
 from tmrca_dask.spec.profile import Profile
 
@@ -56,8 +57,8 @@ class RemoteCluster(Cluster):
     def _tend(self) -> int:
         try:
             self._meet_workers(self.client)
-        except OSError as error:
-            raise ClusterError(self.profile.redact(f"Lost the Dask scheduler: {error}")) from None
+        except OSError:
+            raise ClusterError(LOST_SCHEDULER) from None
         return len(self._threads)
 
     def _meet_workers(self, client: Client) -> None:
@@ -131,9 +132,16 @@ class GatewayCluster(RemoteCluster):
         gateway = self._exits.enter_context(_gateway(settings))
         self._name = gateway.submit(**self.profile.options)
         janitor.assign("cluster", _stop_gateway_cluster, settings, self._name)
-        cluster = self._exits.enter_context(gateway.connect(self._name))
-        cluster.adapt(minimum=0, maximum=self._most_workers or _DEFAULT_WORKERS)
-        return self._exits.enter_context(cluster.get_client(set_as_default=False))
+        deadline = time.monotonic() + self.profile.wait_seconds
+        while (report := gateway.get_cluster(self._name)).status.name == "PENDING":
+            if time.monotonic() > deadline:
+                break
+            time.sleep(0.5)
+        if report.status.name != "RUNNING":
+            raise ClusterError(f"The gateway did not start a scheduler. {self.where_to_look()}")
+        gateway.adapt_cluster(self._name, minimum=0, maximum=self._most_workers or _DEFAULT_WORKERS)
+        client = Client(report.scheduler_address, security=report.security, set_as_default=False)
+        return self._exits.enter_context(client)
 
     def where_to_look(self) -> str:
         return f"The gateway's administrator has the logs of cluster {self._name}."
@@ -141,7 +149,11 @@ class GatewayCluster(RemoteCluster):
 
 @contextmanager
 def _gateway(settings: Mapping[str, Any]) -> Iterator[Any]:
-    from dask_gateway import Gateway
+    import dask_gateway
+
+    class Gateway(dask_gateway.Gateway):
+        def __del__(self) -> None:
+            """Its own would close it a second time, which prints a traceback."""
 
     with dask.config.set({f"gateway.{key}": value for key, value in settings.items()}), Gateway() as gateway:
         yield gateway

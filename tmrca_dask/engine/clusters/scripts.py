@@ -29,6 +29,8 @@ _REPLACED_OPTIONS = {
     "security": "TLS is on unless `tls: false` stands beside `options`",
     "protocol": "TLS is on unless `tls: false` stands beside `options`",
     "dashboard_address": "Set `dashboard` beside `options`",
+    "partition": "dask-jobqueue calls it `queue`",
+    "time": "dask-jobqueue calls it `walltime`",
     "name": "Use `job_name`",
     "scheduler": "For a running scheduler, use `kind: existing`",
     "nanny": "Dead workers are always restarted",
@@ -79,13 +81,14 @@ def walltime_seconds(kind: str, walltime: str) -> float | None:
 
 
 class Scripts:
-    """Paths never go in a directive, as each system has its own quoting or none. Jobs are submitted from the
+    """Directives have their own quoting or none, so they are kept free of paths: jobs are submitted from the
     log folder, and change back to the driver's folder."""
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, default_logs: Path) -> None:
         self._kind = profile.kind
         self._options = self._checked(profile.options, "options")
         self._driver_options = self._checked(profile.driver, "driver")
+        self.logs = self.folder_option("log_directory") or default_logs.resolve()
         for required in ("cores", "memory"):
             if self.option(required) is None:
                 raise InputError(f"The profile needs `options.{required}`: how much each job asks for.")
@@ -100,6 +103,10 @@ class Scripts:
         """From the profile, or else from the user's or the site's Dask configuration."""
         section = self._options.get("config_name", self._kind)
         return self._options.get(name, dask.config.get(f"jobqueue.{section}.{name}", None))
+
+    def folder_option(self, name: str) -> Path | None:
+        folder = self.option(name)
+        return Path(os.path.expandvars(str(folder))).expanduser().resolve() if folder else None
 
     def worker_job(self, name: str, address: str, key_file: Path | None, workers: int) -> Job:
         arguments = ["--nworkers", str(workers), *keys.worker_arguments(key_file)]
@@ -141,9 +148,18 @@ class Scripts:
             "job_script_prologue": [self._quote(["cd", os.getcwd()]), *prologue],
         }
         try:
-            return _JOB_TYPES[self._kind](**options)
+            job = _JOB_TYPES[self._kind](**options)
         except (TypeError, ValueError, KeyError, AttributeError) as error:
             raise InputError(f"dask-jobqueue refuses the profile's options: {error}") from error
+        if self._kind == "slurm":
+            # Slurm fills in patterns such as %j even in the folder that a relative path starts from.
+            if re.search(r"[\\\n]", str(self.logs)):
+                raise InputError(f"Slurm cannot log to {str(self.logs)!r}. Set `options.log_directory`.")
+            folder = str(self.logs).replace("%", "%%").replace('"', '\\"')
+            job.job_header = re.sub(
+                r"(?m)(?<=^#SBATCH -[eo] )\.(?=/)", lambda _: f'"{folder}"', job.job_header
+            )
+        return job
 
     def _quote(self, words: Sequence[str]) -> str:
         for word in words:
@@ -168,6 +184,8 @@ class Scripts:
                 raise InputError(f"{where} is not an option of dask-jobqueue for {self._kind}.{hint}")
             if key in _WORD_OPTIONS and not re.fullmatch(r"[\w.,:@/+=-]+", str(value)):
                 raise InputError(f"{where} is {value!r}. It must be one word, without quotes or spaces.")
+            if key in ("memory", "disk") and not re.search(r"[A-Za-z]", str(value)):
+                raise InputError(f"{where} would be {value} bytes. Give it a unit, as in 16GB.")
             if key in _LIST_OPTIONS and not isinstance(value, dict):
                 lines = value if isinstance(value, list) else str(value).splitlines()
                 if not all(isinstance(line, str | int | float) for line in lines):

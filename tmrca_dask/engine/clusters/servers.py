@@ -16,6 +16,7 @@ from tornado.httpserver import HTTPServer
 
 from tmrca_dask.engine.clusters import keys
 from tmrca_dask.engine.clusters.pool import DISMISSED
+from tmrca_dask.engine.clusters.processes import RETIRING
 
 _SETTINGS = {
     "distributed.worker.profile.enabled": False,
@@ -54,6 +55,7 @@ class PoolWorker(_NoWebServer, Worker):
     async def close_gracefully(self, *arguments: Any, **options: Any) -> None:
         """Finish the running task, which Dask would abandon, and take no other."""
         self.status = Status.paused
+        RETIRING.set()
         while self.state.executing_count:
             await asyncio.sleep(0.1)
         for _ in range(10 * _FETCH_SECONDS):
