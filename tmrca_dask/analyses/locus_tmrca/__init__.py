@@ -1,0 +1,1 @@
+"""Per-locus TMRCA by empirical Bayes (King and Wakeley 2016)."""

@@ -1,0 +1,51 @@
+"""Groups' mean times, alone and against each other, with intervals from a jackknife over stretches of genome."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tmrca_dask.analyses.locus_tmrca.mixture import MIN_LOCI
+
+_STRETCHES = 30
+_T_QUANTILE = 2.045
+"""Student's 97.5% point with 29 degrees of freedom."""
+
+
+@dataclass(frozen=True)
+class GroupTimes:
+    """A group's time at each locus before shrinking, as shrunken ones would hide how uncertain their mean is."""
+
+    times: np.ndarray
+    exposure: np.ndarray
+    """Zero at loci that the group lacks."""
+
+    def mean(self) -> dict[str, float]:
+        seen = self.exposure > 0
+        mean, low, high = _ratio((self.times * self.exposure)[seen], self.exposure[seen])
+        return {"mean_generations": mean, "mean_low_generations": low, "mean_high_generations": high}
+
+    def against(self, other: "GroupTimes") -> dict[str, float]:
+        """Both means weight each shared locus alike, so what the groups' masks differ in cancels."""
+        weights = np.minimum(self.exposure, other.exposure)
+        shared = np.flatnonzero(weights)
+        own, theirs = ((group.times * weights)[shared] for group in (self, other))
+        if shared.size < MIN_LOCI or not (own.any() and theirs.any()):
+            return {"shared_loci": shared.size}
+        ratio, low, high = _ratio(own, theirs)
+        return {
+            "shared_loci": shared.size,
+            "mean_generations": own.sum() / weights.sum(),
+            "other_mean_generations": theirs.sum() / weights.sum(),
+            "ratio": ratio,
+            "ratio_low": low,
+            "ratio_high": high,
+        }
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> tuple[float, float, float]:
+    """The ratio of two sums and its 95% interval, by the infinitesimal jackknife of its logarithm."""
+    firsts = np.arange(_STRETCHES) * above.size // _STRETCHES
+    pulls = np.add.reduceat(above / above.sum() - below / below.sum(), firsts)
+    factor = np.exp(_T_QUANTILE * np.sqrt(pulls @ pulls * _STRETCHES / (_STRETCHES - 1)))
+    ratio = above.sum() / below.sum()
+    return ratio, ratio / factor, ratio * factor
