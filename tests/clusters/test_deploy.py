@@ -54,4 +54,4 @@ def test_the_manifests_and_the_worker_pod_fit_the_kubernetes_schemas(tmp_path, m
     report = passes(
         "kubernetes-validate", "--strict", tmp_path / "pod.yaml", *(DEPLOY / "kubernetes").iterdir()
     )
-    assert report.count("Validated") == 5, report
+    assert report.count(" passed ") == 5, report

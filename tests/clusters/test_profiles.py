@@ -24,6 +24,17 @@ def profile_from(tmp_path, text):
     return load_profile(str(tmp_path / "profile.yaml"))
 
 
+@pytest.fixture
+def stand_in(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+
+    def install(command, script):
+        (tmp_path / command).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / command).chmod(0o755)
+
+    return install
+
+
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.yaml")), ids=lambda path: path.stem)
 def test_shipped_profiles_load(path):
     assert load_profile(str(path)).kind == {"cloud": "custom"}.get(path.stem, path.stem)
@@ -56,16 +67,49 @@ def test_shipped_profiles_give_job_scripts_and_write_nothing(kind, lines, tmp_pa
         ("htcondor", "condor_submit", "1 job(s) submitted to cluster 4021.", "condor_rm 4021.0"),
     ],
 )
-def test_the_driver_is_handed_to_each_system(kind, command, answer, job_id, tmp_path, monkeypatch):
-    (tmp_path / command).write_text(f'#!/bin/sh\ncat "$@" > script\necho {shlex.quote(answer)}\n')
-    (tmp_path / command).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+def test_the_driver_is_handed_to_each_system(kind, command, answer, job_id, tmp_path, stand_in):
+    stand_in(command, f'cat "$@" > script; echo {shlex.quote(answer)}')
     profile = load_profile(str(CONFIGS / f"{kind}.yaml"))
     assert job_id in submit_driver(profile, "/job.yaml", "/profile.yaml", str(tmp_path), 3)
     script = next(tmp_path.rglob("script")).read_text()
     assert "-m tmrca_dask run /job.yaml --cluster /profile.yaml --workers 3" in script
     assert "tmrca-driver" in script
     assert "pool" not in script
+
+
+@pytest.mark.parametrize(
+    ("kind", "commands", "answer", "listing"),
+    [
+        (
+            "pbs",
+            "qsub qstat qdel",
+            "$n.head",
+            "head:\nJob ID  Username\n------\n12.head me workq tmrca 11 1 8 Q",
+        ),
+        (
+            "sge",
+            "qsub qstat qdel",
+            "Your job $n has",
+            "job-ID prior\n------\n     12 0.5 tmrca me qw 11/11/2026",
+        ),
+        ("lsf", "bsub bjobs bkill", "Job <$n> is", "JOBID USER STAT\n12 me PEND normal Nov 11"),
+        ("htcondor", "condor_submit condor_q condor_rm", "submitted to cluster $n.", "12\n111"),
+    ],
+)
+def test_each_system_lists_and_cancels_its_jobs(kind, commands, answer, listing, tmp_path, stand_in):
+    submit, show, cancel = commands.split()
+    stand_in(submit, f'echo >> count; n=1$(wc -l < count); echo "{answer}"')
+    stand_in(show, f"echo '{listing}'")
+    stand_in(cancel, f'echo "$@" > {tmp_path}/cancelled')
+    options = SIZE | {"interface": "lo", "shared_temp_directory": str(tmp_path)}
+    profile = Profile(kind=kind, options=options | ({"disk": "1GB"} if kind == "htcondor" else {}))
+    with open_cluster(profile, None, str(tmp_path / "output")) as cluster:
+        cluster.check()
+        ended, waiting = cluster.request("job1"), cluster.request("job2")
+        assert cluster.still_there([ended, waiting]) == {waiting}
+    assert (tmp_path / "cancelled").read_text().split() == [waiting]
+    assert waiting.startswith("12")
+    assert not list(tmp_path.rglob("*.pem"))
 
 
 @pytest.mark.parametrize(

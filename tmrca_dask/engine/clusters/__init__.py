@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from tmrca_dask.core.errors import InputError
@@ -36,7 +36,11 @@ def open_cluster(profile: Profile, workers: int | None, folder: str, preload: Se
         return BatchCluster(profile, workers, folder)
     from tmrca_dask.engine.clusters.remote import CustomCluster, ExistingCluster, GatewayCluster
 
-    remote = {"existing": ExistingCluster, "gateway": GatewayCluster, "custom": CustomCluster}
+    remote: dict[str, Callable[[Profile, int | None], Cluster]] = {
+        "existing": ExistingCluster,
+        "gateway": GatewayCluster,
+        "custom": CustomCluster,
+    }
     return remote[profile.kind](profile, workers)
 
 

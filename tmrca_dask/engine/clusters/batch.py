@@ -1,7 +1,8 @@
 """Workers and drivers as jobs of Slurm, PBS, SGE, LSF or HTCondor."""
 
 import contextlib
-import getpass
+import os
+import pwd
 import re
 import shlex
 import shutil
@@ -22,11 +23,11 @@ from tmrca_dask.spec.profile import Profile
 
 # Each prints a line that starts with the id of every unfinished job of a user.
 _LIST_COMMANDS = {
-    "slurm": ["squeue", "--noheader", "--all", "--format=%i", "--user"],
-    "pbs": ["qstat", "-u"],
-    "sge": ["qstat", "-u"],
-    "lsf": ["bjobs", "-w", "-u"],
-    "htcondor": ["condor_q", "-af", "ClusterId", "-submitter"],
+    "slurm": "squeue --noheader --all --format=%i --user={user}",
+    "pbs": "qstat -u {user}",
+    "sge": "qstat -u {user}",
+    "lsf": "bjobs -w -u {user}",
+    "htcondor": "condor_q -af ClusterId",
 }
 
 
@@ -58,7 +59,7 @@ class BatchCluster(QueuedCluster):
             raise InputError(self.profile.redact(message)) from None
         return (
             f"Submitted the driver as job {job_id}. Its log will be in {self._logs}.\n"
-            f"`{job.cancel_command.strip()} {job_id}` stops it and its workers. "
+            f"`{str(job.cancel_command).strip()} {job_id}` stops it and its workers. "
             "If it runs out of time, submit again: finished work is kept."
         )
 
@@ -71,11 +72,12 @@ class BatchCluster(QueuedCluster):
 
     def cancel(self, ids: Collection[str]) -> None:
         # They stay on the janitor's list, in case the server missed this.
-        processes.cancel(self._example.cancel_command, ids)
+        processes.cancel(str(self._example.cancel_command), ids)
 
     def still_there(self, ids: Collection[str]) -> set[str]:
+        user = pwd.getpwuid(os.getuid()).pw_name  # Not $USER, which may be stale after `su`.
         try:
-            listing = processes.run([*_LIST_COMMANDS[self.profile.kind], getpass.getuser()])
+            listing = processes.run(shlex.split(_LIST_COMMANDS[self.profile.kind].format(user=user)))
         except CommandError as error:
             if "No unfinished job" not in str(error):  # An error to some versions of LSF.
                 raise

@@ -19,6 +19,7 @@ import traceback
 from collections.abc import Sequence
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
+from typing import Any
 
 DISMISSED = 75
 """The exit status of a worker that must not be replaced: it retired, or has no scheduler."""
@@ -68,7 +69,7 @@ def _import(modules: Sequence[str]) -> None:
 
 def _supervise(names: list[str], arguments: list[str], retire_at: float | None, lifelines: list[int]) -> bool:
     """Replace workers that die, until all are dismissed. True if a lifeline closed first."""
-    workers: dict[int, BaseProcess] = {}
+    workers: dict[Any, BaseProcess] = {}
 
     def start(name: str) -> None:
         remaining = (
@@ -87,7 +88,7 @@ def _supervise(names: list[str], arguments: list[str], retire_at: float | None, 
             for ended in wait([*workers, *lifelines]):
                 if ended in lifelines:
                     return True
-                worker = workers.pop(ended)  # type: ignore[call-overload]
+                worker = workers.pop(ended)
                 worker.join()
                 if worker.exitcode != DISMISSED:
                     print(f"{worker.name} ended with status {worker.exitcode}", file=sys.stderr, flush=True)

@@ -43,7 +43,7 @@ class RemoteCluster(Cluster):
         except TmrcaError:
             raise
         except Exception as error:  # Each provider has errors of its own, and some quote their options.
-            message = f"Could not get the {self.profile.kind} cluster: {error or type(error).__name__}"
+            message = f"Could not get the cluster: {error or type(error).__name__}"
             raise ClusterError(self.profile.redact(message)) from None
         # The scheduler unpickles tasks but computes nothing, so it needs less than a worker.
         expected = {name: self._software[name] for name in ("tmrca-dask", "Python")}
@@ -107,12 +107,12 @@ class ExistingCluster(RemoteCluster):
         )
 
     def where_to_look(self) -> str:
-        return f"The scheduler at {self.client.scheduler.address} has none. Start some with `dask worker`."
+        return "The scheduler has none. Start some with `dask worker`."
 
 
 class BorrowedCluster(ExistingCluster):
     def __init__(self, client: Client) -> None:
-        super().__init__(Profile(kind="existing", address=client.scheduler.address), None)
+        super().__init__(Profile(), None)
         self._borrowed = client
 
     def _reach(self) -> Client:

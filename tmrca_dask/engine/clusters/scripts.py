@@ -148,7 +148,7 @@ class Scripts:
             "job_script_prologue": [self._quote(["cd", os.getcwd()]), *prologue],
         }
         try:
-            job = _JOB_TYPES[self._kind](**options)
+            job: Any = _JOB_TYPES[self._kind](**options)
         except (TypeError, ValueError, KeyError, AttributeError) as error:
             raise InputError(f"dask-jobqueue refuses the profile's options: {error}") from error
         if self._kind == "slurm":
