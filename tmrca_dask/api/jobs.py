@@ -1,25 +1,24 @@
-"""The commands that take a job, as functions."""
+"""The commands that take a job, as functions. Each imports the engine late, while workers are starting."""
+
+from __future__ import annotations
 
 import os
 import posixpath
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from tmrca_dask.analyses.registry import analysis_module
 from tmrca_dask.core import storage
-from tmrca_dask.engine.clusters import submit_driver
-from tmrca_dask.engine.drive import PoolMap
-from tmrca_dask.engine.inputs import JobInputs
 from tmrca_dask.engine.observer import Observer
-from tmrca_dask.engine.plan import Plan, plan_job
-from tmrca_dask.engine.run import run_job
 from tmrca_dask.engine.status import AnalysisStatus, analysis_status
 from tmrca_dask.engine.venue import Venue
-from tmrca_dask.genomes import sources
 from tmrca_dask.spec.job import Job, load_job, parse_job
 from tmrca_dask.spec.profile import Profile, load_profile
 
 if TYPE_CHECKING:
     from distributed import Client
+
+    from tmrca_dask.engine.plan import Plan
 
 PathLike = str | os.PathLike[str]
 JobSource = Job | Mapping[str, Any] | PathLike
@@ -31,7 +30,7 @@ def run(
     *,
     cluster: PathLike | None = None,
     workers: int | None = None,
-    client: "Client | None" = None,
+    client: Client | None = None,
     observer: Observer | None = None,
 ) -> dict[str, AnalysisStatus]:
     """Run or resume a job: on `client`, or the profile `cluster`, or a local cluster.
@@ -39,13 +38,20 @@ def run(
     `workers=0` runs it in this process. A bad job raises `InputError`; a failed unit raises nothing.
     """
     job = as_job(job)
-    run_job(job, _venue(cluster, workers, client), observer or Observer())
+    venue = Venue(_profile(cluster), workers, client)
+    modules = {analysis_module(params.kind) for params in job.analyses.values()}
+    with venue.pool(job.output, preload=["tmrca_dask.engine.drive", *modules]) as pool:
+        from tmrca_dask.engine.run import run_job
+
+        run_job(job, venue, pool, observer or Observer())
     return status(job)
 
 
-def plan(job: JobSource, *, cluster: PathLike | None = None) -> Plan:
+def plan(job: JobSource, *, cluster: PathLike | None = None, workers: int | None = None) -> Plan:
     """What `run` would do, and why. Computes and writes nothing."""
-    return plan_job(as_job(job), _profile(cluster))
+    from tmrca_dask.engine.plan import plan_job
+
+    return plan_job(as_job(job), _profile(cluster), workers)
 
 
 def status(job: JobSource) -> dict[str, AnalysisStatus]:
@@ -56,6 +62,9 @@ def status(job: JobSource) -> dict[str, AnalysisStatus]:
 
 def submit(job: PathLike, *, cluster: PathLike, workers: int | None = None) -> str:
     """Hand a job file's driver to the batch scheduler of the profile `cluster`, and say how to follow it."""
+    from tmrca_dask.engine.clusters import submit_driver
+    from tmrca_dask.engine.inputs import JobInputs
+
     profile, inputs = _profile(cluster), JobInputs(as_job(job))
     inputs.layout.check_writable()
     return submit_driver(profile, absolute(job), absolute(cluster), inputs.job.output, workers)
@@ -67,15 +76,20 @@ def import_genomes(
     *,
     cluster: PathLike | None = None,
     workers: int | None = None,
-    client: "Client | None" = None,
+    client: Client | None = None,
     observer: Observer | None = None,
 ) -> None:
     """Convert VCF or BCF files to one VCF Zarr store, which many jobs can then name."""
     patterns = [genomes] if isinstance(genomes, str | os.PathLike) else genomes
-    survey = sources.survey([url for pattern in patterns for url in storage.expand(absolute(pattern))])
     store = absolute(store)
-    with _venue(cluster, workers, client).pool(posixpath.dirname(store), preload=[sources.__name__]) as pool:
-        sources.import_store(survey, store, PoolMap(pool, observer or Observer()))
+    venue = Venue(_profile(cluster), workers, client)
+    modules = ["tmrca_dask.engine.drive", "tmrca_dask.genomes.sources"]
+    with venue.pool(posixpath.dirname(store), preload=modules) as pool:
+        from tmrca_dask.engine.drive import PoolMap
+        from tmrca_dask.genomes.sources import import_store, survey
+
+        found = survey([url for pattern in patterns for url in storage.expand(absolute(pattern))])
+        import_store(found, store, PoolMap(pool, observer or Observer()))
 
 
 def as_job(job: JobSource, *, check_files: bool = True) -> Job:
@@ -88,10 +102,6 @@ def as_job(job: JobSource, *, check_files: bool = True) -> Job:
 
 def absolute(path: PathLike) -> str:
     return storage.resolve(os.fspath(path), os.getcwd())
-
-
-def _venue(cluster: PathLike | None, workers: int | None, client: "Client | None") -> Venue:
-    return Venue(_profile(cluster), workers, client)
 
 
 def _profile(cluster: PathLike | None) -> Profile:

@@ -36,12 +36,12 @@ def run_and_show(job: "Job", cluster: str | None, workers: int | None, *, verbos
 
 
 @app.command()
-def plan(job: JobFile, cluster: ProfileFile = None) -> None:
+def plan(job: JobFile, cluster: ProfileFile = None, workers: Workers = None) -> None:
     """Show what a run would do, why, and at what cost."""
     from tmrca_dask.api import jobs
     from tmrca_dask.cli import display
 
-    display.show_plan(jobs.plan(job, cluster=cluster))
+    display.show_plan(jobs.plan(job, cluster=cluster, workers=workers))
 
 
 @app.command()

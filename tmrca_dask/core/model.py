@@ -32,7 +32,11 @@ def _as_list(value: Any) -> Any:
 
 
 def _resolve(value: str, info: ValidationInfo) -> str:
-    return storage.resolve(value, (info.context or {}).get("folder") or os.getcwd())
+    context = info.context or {}
+    url = storage.resolve(value, context.get("folder") or os.getcwd())
+    if check_path := context.get("check_path"):
+        check_path(url)
+    return url
 
 
 Whole = Annotated[int, BeforeValidator(_whole_number)]

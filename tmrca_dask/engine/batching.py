@@ -7,6 +7,8 @@ from tmrca_dask.analyses.contract import Unit
 SHORTEST_SECONDS = 0.25
 LONGEST_SECONDS = 30.0
 _BATCHES_PER_SLOT = 4
+# What a batch costs the driver and scheduler, with a margin. Shorter batches than this allows starve workers.
+_DISPATCH_SECONDS = 0.008
 _MOST_UNITS = 2_000
 _MOST_RESULT_BYTES = 16 * 2**20
 
@@ -16,6 +18,7 @@ class Batcher:
         self._units = units
         self._slots = slots
         self._left_seconds = estimated_seconds
+        self._least_seconds = min(_DISPATCH_SECONDS * slots, estimated_seconds / slots)
         # Estimates come from another machine. A second of agreement damps the first few timings.
         self._estimated_seconds = self._measured_seconds = 1.0
 
@@ -47,5 +50,6 @@ class Batcher:
         """In the units' own estimated seconds."""
         slowness = self._measured_seconds / self._estimated_seconds
         share_seconds = slowness * self._left_seconds / (_BATCHES_PER_SLOT * self._slots)
+        share_seconds = max(share_seconds, self._least_seconds)
         # The floor stays in estimated seconds: compiling makes a first batch look slow.
         return max(SHORTEST_SECONDS, min(share_seconds, LONGEST_SECONDS) / slowness)

@@ -8,13 +8,14 @@ from typing import Any
 from tmrca_dask.analyses.contract import Analysis, Outcomes
 from tmrca_dask.analyses.registry import analysis_type
 from tmrca_dask.analyses.study import Study
+from tmrca_dask.core import storage
 from tmrca_dask.core.tasks import TaskMap
 from tmrca_dask.engine.census import Census
 from tmrca_dask.genomes.sources import open_genomes, survey
 from tmrca_dask.results.layout import Layout
 from tmrca_dask.results.tables import table_reader
 from tmrca_dask.spec.job import Job
-from tmrca_dask.spec.settings import load_settings
+from tmrca_dask.spec.settings import load_settings, make_study
 
 
 class JobInputs:
@@ -23,7 +24,8 @@ class JobInputs:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.layout = Layout(job.output)
-        self.survey = survey(job.genomes, phased=job.phased, build=job.build)
+        urls = [url for pattern in job.genomes for url in storage.expand(pattern)]
+        self.survey = survey(urls, phased=job.phased, build=job.build)
         self.settings = load_settings(job, self.survey)
         self._needs = reduce(
             operator.or_,
@@ -34,7 +36,7 @@ class JobInputs:
         )
 
     def study(self, run: TaskMap | None) -> Study:
-        return Study(self.settings, open_genomes(self.survey, self._needs, self.layout.genomes, run))
+        return make_study(self.settings, open_genomes(self.survey, self._needs, self.layout.genomes, run))
 
     def analysis(self, name: str, study: Study) -> Analysis[Any]:
         params = self.job.analyses[name]

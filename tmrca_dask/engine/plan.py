@@ -40,9 +40,9 @@ class Plan:
         return self.import_cpu_seconds + sum(plan.cpu_seconds for plan in self.analyses.values())
 
 
-def plan_job(job: Job, profile: Profile) -> Plan:
+def plan_job(job: Job, profile: Profile, workers: int | None) -> Plan:
     inputs = JobInputs(job)
-    script = job_script(profile, job.output)
+    script = job_script(profile, job.output, workers)
     try:
         study = inputs.study(None)
     except ImportNeeded as needed:

@@ -1,0 +1,101 @@
+"""An analysis's finished results, as the report and the Python API read them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tmrca_dask.analyses.contract import Params
+from tmrca_dask.analyses.registry import params_types
+from tmrca_dask.analyses.section import Columns
+from tmrca_dask.core import storage
+from tmrca_dask.results.layout import Layout, check_format
+from tmrca_dask.results.provenance import Provenance, read_provenance
+from tmrca_dask.results.tables import FORMAT_VERSION
+
+if TYPE_CHECKING:
+    import zarr
+
+
+class StoredResults:
+    """The `Stored` of the report's contract."""
+
+    def __init__(self, layout: Layout, name: str, provenance: Provenance) -> None:
+        self.layout = layout
+        self.name = name
+        self.provenance = provenance
+
+    @property
+    def job(self) -> Mapping[str, Any]:
+        return self.provenance.job
+
+    @cached_property
+    def params(self) -> Params:
+        return self._params(self.name)
+
+    def row_count(self, table: str) -> int:
+        with self.parquet(table) as file:
+            return int(file.metadata.num_rows)
+
+    def columns(
+        self, table: str, names: Sequence[str] | None = None, rows: np.ndarray | None = None
+    ) -> Columns:
+        with self.parquet(table) as file:
+            present = file.schema_arrow.names
+            names = [name for name in names or present if name in present]
+            found = file.read(names, use_threads=False) if rows is None else _take(file, names, rows)
+        return {name: _to_numpy(found[name]) for name in names}
+
+    def arrays(self, name: str) -> "zarr.Group":
+        import zarr
+
+        return zarr.open_group(self.zarr_url(name), mode="r")
+
+    def readers(self) -> list["StoredResults"]:
+        names = (name for name in self.job["analyses"] if self.name in self._params(name).upstream())
+        found = (open_results(self.layout, name) for name in names)
+        # One that an earlier run left behind was made from other tables than these.
+        return [other for other in found if other and other.job == self.job]
+
+    def zarr_url(self, name: str) -> str:
+        return storage.join(self.layout.folder(self.name), f"{name}.zarr")
+
+    @contextmanager
+    def parquet(self, table: str) -> Iterator[pq.ParquetFile]:
+        url = self.layout.table(self.name, table)
+        system, path = storage.filesystem(url)
+        with system.open(path) as raw, pq.ParquetFile(raw) as file:
+            check_format(url, int(file.schema_arrow.metadata[b"format_version"]), FORMAT_VERSION)
+            yield file
+
+    def _params(self, name: str) -> Params:
+        entry = self.job["analyses"][name]
+        return params_types()[entry["kind"]].model_validate(entry)
+
+
+def open_results(layout: Layout, name: str) -> StoredResults | None:
+    """None unless the analysis has whole results."""
+    provenance = read_provenance(layout.provenance(name))
+    return provenance and StoredResults(layout, name, provenance)
+
+
+def _take(file: pq.ParquetFile, names: Sequence[str], rows: np.ndarray) -> pa.Table:
+    starts = np.cumsum([0, *(file.metadata.row_group(i).num_rows for i in range(file.num_row_groups))])
+    cuts = np.searchsorted(rows, starts)
+    pieces = [
+        file.read_row_group(group, names, use_threads=False).take(
+            rows[cuts[group] : cuts[group + 1]] - starts[group]
+        )
+        for group in np.flatnonzero(np.diff(cuts)).tolist()
+    ]
+    return pa.concat_tables(pieces or [file.schema_arrow.empty_table().select(names)])
+
+
+def _to_numpy(column: pa.ChunkedArray) -> np.ndarray:
+    if pa.types.is_primitive(column.type):
+        return np.array(column.to_pylist(), float if column.null_count else None)
+    return np.array([text or "" for text in column.cast(pa.string()).to_pylist()], object)
