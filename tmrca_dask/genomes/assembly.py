@@ -29,6 +29,8 @@ _BUILD_WORDS = {
     "GRCh38": "grch38|hg38|b38|build.?38|hs38",
     "T2T-CHM13": r"chm13(v2(\.0)?)?|hs1",
 }
+ELSEWHERE_BP = 1000
+"""Catalogues place one indel a few bases apart. Builds move a site by far more."""
 _AT_THE_END_BP = 150_000
 _FAR_FROM_THE_END_BP = 400_000
 
@@ -87,14 +89,13 @@ class Assembly:
     def check_build(self, url: str, key: str, stated: str | None, hint: str = "") -> None:
         """Refuses a file whose build, as stated under `key`, else by its name or `hint`, is another."""
         named = [build_name(stated)] if stated else builds_named(file_name(url)) or builds_named(hint)
-        if self.build and named and build_name(self.build).casefold() not in map(str.casefold, named):
-            if stated or self.build in _BUILD_WORDS:
-                source = f"`{key}.build`" if stated else "its name or layout"
-                mend = (
-                    "" if stated else f" If it is of {self.build}, say `build: {self.build}` under `{key}`."
-                )
-                message = f"by {source} this file is of {named[0]}, but the genomes are of {self.build}."
-                raise problem(url, f"{message} Use a file of their build.{mend}")
+        if not self.build or not named or self.build.casefold() in map(str.casefold, named):
+            return
+        clash = f"this file is of {named[0]}, but the genomes are of {self.build}. Use a file of their build."
+        if stated:
+            raise problem(url, f"by `{key}.build`, {clash}")
+        if self.build in _BUILD_WORDS:
+            raise problem(url, f"by its name or layout, {clash} {self._unless(key)}")
 
     def check_end(self, url: str, line: int, contig: str, last: int) -> None:
         length = self.length(contig)
@@ -102,8 +103,8 @@ class Assembly:
             of_build = f" in {self.build}" if self.build else ""
             raise problem(
                 url,
-                f"position {last:,} lies past the end of contig {contig}, which has {length:,} bases{of_build}. "
-                "The file is of another build: use one of the genomes' build.",
+                f"position {last:,} lies past the end of contig {contig}, which has {length:,} "
+                f"bases{of_build}. The file is of another build: use one of the genomes' build.",
                 line,
             )
 
@@ -116,10 +117,13 @@ class Assembly:
             if 0 <= (_human_length(build, contig) or 0) - last < _AT_THE_END_BP:
                 raise problem(
                     url,
-                    f"contig {contig} stops at {last:,}, which is its end in {build}, but the genomes are of "
-                    f"{self.build}, where it has {length:,} bases. Use a file of their build. If this is one, "
-                    f"say `build: {self.build}` under `{key}`.",
+                    f"contig {contig} stops at {last:,}, which is its end in {build}, but the genomes are "
+                    f"of {self.build}, where it has {length:,} bases. Use a file of their build. "
+                    f"{self._unless(key)}",
                 )
+
+    def _unless(self, key: str) -> str:
+        return f"If either build is mistaken, give the genomes' as `build` or this file's as `{key}.build`."
 
 
 def _human_length(build: str | None, contig: str) -> int | None:

@@ -25,6 +25,7 @@ MIN_MAP_RATE = 0.05 * CM_PER_MB
 
 _MORGANS = {"cM": 0.01, "M": 1.0, "cM/Mb": CM_PER_MB, "per_base": 1.0}
 _BIN_BP = 10_000
+_WHOLE = r"\d+(\.0+)?|[\d.]+[eE]\+\d+"
 _BP = "(bp)?(b3[678]|hg1[89]|hg38|grch3[78])?"
 _DISTANCE = "(genetic|gen|g|cumulative|cum)?(map|pos|position|dist|distance)"
 _RATE = "(combined|mean|r|re|rec|recom|recomb|recombination)?rate"
@@ -36,11 +37,11 @@ VOCABULARY = Vocabulary(
         "start": [f"(chrom|bin|window)?(start|begin|left)(pos|position)?{_BP}"],
         "end": [f"(chrom|bin|window)?(end|stop|right)(pos|position)?{_BP}"],
         "cumulative": [
-            f"({_DISTANCE}|cumulative|cum)?(cm|centimorgans?)(pos|position)?",
+            f"((sex)?(avg|averaged?))?({_DISTANCE}|cumulative|cum)?(cm|centimorgans?)(pos|position)?",
             f"({_DISTANCE})?morgans?|(genetic)?mapm",
             "(genetic|gen|g)(map|pos|position|dist|distance)|map",
         ],
-        "rate": [f"({_RATE})?cm(per)?mb", f"{_RATE}(per(bp|base))?|r"],
+        "rate": [".*cm(per)?mb", f"{_RATE}(per(bp|base))?|r"],
         "relative": ["stdrate"],
         "sequenced": ["seqbin"],
         "id": ["id|rs|rsid|snp|snpid|marker|name"],
@@ -121,6 +122,11 @@ def find_layout(table: Table, options: MapOptions) -> Layout:
     return Layout(name, columns, _find_unit(table, name, columns, options), first_row)
 
 
+def is_undecided(table: Table, layout: Layout) -> bool:
+    """Whether these first rows, taken for small rates, could as well begin a cumulative column."""
+    return layout.format == "startmrca" and bool((np.diff(table.numbers(layout.columns["rate"])) >= 0).all())
+
+
 def _is_complete(roles: Mapping[str, int]) -> bool:
     placed = "position" in roles or "start" in roles
     return placed and any(role in roles for role in ("cumulative", "rate", "relative"))
@@ -146,17 +152,20 @@ def _guess_columns(table: Table) -> tuple[str, dict[str, int]]:
         return len(set(head.texts(column))) > 0.6 * len(head) + 0.4 and len(head) > 1
 
     def is_position(column: int) -> bool:
-        return mostly(column, r"[\d,.' \x{a0}\x{202f}]*\d{3}|\d+(\.0+)?|[\d.]+[eE]\+\d+") and varies(column)
+        return mostly(column, rf"{_WHOLE}|[1-9]\d{{0,2}}([,.' \x{{a0}}\x{{202f}}]\d{{3}})+") and varies(
+            column
+        )
 
     def is_range(column: int) -> bool:
-        if not all(mostly(index, r"\d+(\.0+)?|[\d.]+[eE]\+\d+") for index in (column, column + 1)):
+        whole = matches(head.cells(column), _WHOLE) & matches(head.cells(column + 1), _WHOLE)
+        if whole.mean() < 0.9:
             return False
-        starts, ends = head.positions(column), head.positions(column + 1)
-        joined = len(head) == 1 or np.mean(np.abs(starts[1:] - ends[:-1]) <= 1) > 0.3
+        starts, ends = (head.select(np.flatnonzero(whole)).positions(at) for at in (column, column + 1))
+        joined = len(starts) == 1 or np.mean(np.abs(starts[1:] - ends[:-1]) <= 1) > 0.3
         return bool((ends > starts).all() and joined)
 
     def is_small(column: int) -> bool:
-        return bool(np.median(np.abs(head.numbers(column))) < MAX_RATE and head.numbers(column).max() < 1e-3)
+        return bool(table.numbers(column).max() < 1e-3)
 
     name = None
     if table.width == 3:
@@ -164,11 +173,10 @@ def _guess_columns(table: Table) -> tuple[str, dict[str, int]]:
             name = "pyrho"
         elif is_position(1) and varies(0) and not is_position(0):
             return "interpolated", {"id": 0, "position": 1, "cumulative": 2}
-        elif is_position(0) and not is_position(1):
+        elif is_position(0):
             name = "shapeit4" if mostly(1, r"[1-9]\d?|[A-Za-z].*") and not varies(1) else "impute"
         elif is_position(1):
-            rising = (np.diff(head.numbers(2)) >= 0).all() and varies(2)
-            name = "startmrca" if is_small(2) and not (rising and len(head) > 9) else "interpolated"
+            name = "startmrca" if is_small(2) else "interpolated"
     elif table.width >= 4:
         if is_range(1) and not (is_position(3) and head.texts(3) in (head.texts(1), head.texts(2))):
             name = "decode2019" if table.width == 5 else "pyrho" if is_small(3) else "bedgraph"
@@ -181,8 +189,8 @@ def _guess_columns(table: Table) -> tuple[str, dict[str, int]]:
     if name is None or name in ("bedgraph", "decode2010"):
         raise table.problem(
             0,
-            "this map has no header that names its columns, and they fit no one format. Add a header, or give "
-            f"`recombination.format`: {'perhaps ' + name if name else 'one of ' + ', '.join(_COLUMNS)}.",
+            "this map has no header that names its columns, and they fit no one format. Add a header, or "
+            f"give `recombination.format`: {'perhaps ' + name if name else 'one of ' + ', '.join(_COLUMNS)}.",
         )
     return name, {role: index for index, role in enumerate(_COLUMNS[name])}
 
@@ -196,8 +204,8 @@ def _find_unit(table: Table, name: str, columns: Mapping[str, int], options: Map
         if options.mean_rate is None:
             raise problem(
                 table.url,
-                "this map's rates are relative to the genome's mean. Give that mean as `recombination.mean_rate`, "
-                "per base per generation: about 1.2e-8 in humans.",
+                "this map's rates are relative to the genome's mean. Give that mean as "
+                "`recombination.mean_rate`, per base per generation: about 1.2e-8 in humans.",
             )
         return None
     if options.unit:
@@ -260,7 +268,8 @@ def _check_rising(
             )
         raise table.problem(
             int(order[falls[0] + 1]),
-            f"the map decreases from {before:.10g} to {after:.10g} {layout.unit} as the position rises. {mend}",
+            f"the map decreases from {before:.10g} to {after:.10g} {layout.unit} as the position rises. "
+            f"{mend}",
         )
 
 

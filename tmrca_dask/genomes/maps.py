@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.identity import digest
-from tmrca_dask.genomes.assembly import Assembly, ContigNames
+from tmrca_dask.genomes.assembly import ELSEWHERE_BP, Assembly, ContigNames
 from tmrca_dask.genomes.contigs import contig_key
 from tmrca_dask.genomes.map_formats import (
     CM_PER_MB,
@@ -23,18 +23,23 @@ from tmrca_dask.genomes.map_formats import (
     Steps,
     check_rate,
     find_layout,
+    is_undecided,
     read_steps,
 )
 from tmrca_dask.genomes.sources import Survey
+from tmrca_dask.genomes.store import Genomes
 from tmrca_dask.genomes.table import Table, read_table
 from tmrca_dask.genomes.text import counted, file_name, listed, problem
 
-_PEEK_BYTES = 1 << 14
+_PEEK_BYTES = 1 << 16
 _PART_OF_X = re.compile(r"[_.-]?(par[12]?|non[_-]?par)$", re.IGNORECASE)
 _CONTIG_IN_NAME = re.compile(
     r"(?<![a-z])(?:chromosome|chrom|chr)[_.-]?(\d+[ablr]?|[xyzw]|[ivx]+)(?![a-z\d])", re.I
 )
 _UNNAMED = ""
+_MARKERS = 5000
+_SHIFT_BP = 3_000_000
+"""As far as one human build moves most sites from another."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +80,10 @@ class Recombination(ABC):
     def covers(self, contig: str) -> bool: ...
 
     @abstractmethod
+    def check_against(self, genomes: Genomes) -> None:
+        """Refuses what only the records give away."""
+
+    @abstractmethod
     def understood(self) -> Mapping[str, str]: ...
 
 
@@ -88,6 +97,9 @@ class UniformRate(Recombination):
 
     def covers(self, contig: str) -> bool:
         return True
+
+    def check_against(self, genomes: Genomes) -> None:
+        pass
 
     def understood(self) -> Mapping[str, str]:
         return {"Recombination": f"a uniform {self.rate:.3g} per base ({self.rate / CM_PER_MB:.3g} cM/Mb)"}
@@ -105,6 +117,8 @@ class _MapFile:
         self.url = url
         head = read_table(url, VOCABULARY, first_bytes=_PEEK_BYTES)
         self.layout = find_layout(head, options)
+        if not options.format and is_undecided(head, self.layout):
+            self.layout = find_layout(read_table(url, VOCABULARY), options)
         self.hint = "build 36" if self.layout.format == "decode2010" else head.preamble
         named = options.contig or _contig_in_name(url, pattern)
         self.only_contig: str | None = named or _UNNAMED
@@ -159,12 +173,49 @@ class GeneticMap(Recombination):
             positions, morgans - morgans[0], whole.outside_rate, float(mapped_bp / (end - start))
         )
 
+    def check_against(self, genomes: Genomes) -> None:
+        covered = [contig for contig in genomes.contigs if self.covers(contig)]
+        if genomes.contigs and not covered:
+            raise self._no_map(next(iter(genomes.contigs)))
+        if len(covered) == 1:
+            self._map(covered[0])
+        for contig in covered:
+            if contig_key(contig) in self._maps:
+                self._check_ids(contig, genomes)
+
+    def _check_ids(self, contig: str, genomes: Genomes) -> None:
+        """A PLINK map may name its markers, and then shows its build by where it puts them."""
+        start, end = genomes.extent(contig)
+        for file, table in self._tables(self._spelling(contig) or _UNNAMED):
+            columns = file.layout.columns
+            if "id" not in columns or "position" not in columns:
+                continue
+            positions = table.positions(columns["position"])
+            near = np.flatnonzero((positions > start - _SHIFT_BP) & (positions < end + _SHIFT_BP))
+            markers = table.select(near[:: len(near) // _MARKERS + 1])
+            rows = {
+                name: row for row, name in enumerate(markers.texts(columns["id"])) if name.startswith("rs")
+            }
+            stated = markers.positions(columns["position"])
+            found = {rows[name]: records[0] for name, records in genomes.find_ids(list(rows)).items()}
+            moved = [
+                row for row, record in found.items() if abs(record.position - stated[row]) > ELSEWHERE_BP
+            ]
+            if 2 * len(moved) > len(found):
+                record = found[moved[0]]
+                raise markers.problem(
+                    moved[0],
+                    f"it puts {record.id} at {stated[moved[0]]:,}, but the genomes have it at "
+                    f"{record.position:,}. The map is of another build: use one of theirs.",
+                )
+
     def understood(self) -> Mapping[str, str]:
         formats = sorted({file.layout.format for file in self._files})
         text = f"{listed([file_name(file.url) for file in self._files], 2)}: {' and '.join(formats)} format"
         rates = [
-            f"{contig} averages {found.whole.mean_rate / CM_PER_MB:.3g} cM/Mb over {counted(found.rows, 'row')} "
-            f"from {found.whole.positions[0]:,} to {found.whole.positions[-1]:,}"
+            f"{contig} averages {found.whole.mean_rate / CM_PER_MB:.3g} cM/Mb over "
+            f"{counted(found.rows, 'row')} from {found.whole.positions[0]:,} to "
+            f"{found.whole.positions[-1]:,}"
             for contig, found in self._maps.items()
         ]
         if len(rates) > 2:
@@ -196,26 +247,32 @@ class GeneticMap(Recombination):
         if contig_key(contig) not in self._maps:
             key = self._spelling(contig)
             if key is None:
-                raise InputError(
-                    f"{self._source}: there is no map of contig {contig}, only of {listed(list(self._index))}. "
-                    "Add its map, or use a uniform `recombination.rate`."
-                )
+                raise self._no_map(contig)
             if key == _UNNAMED and self._maps:
                 raise InputError(
                     f"{self._source}: this map does not name its contig, and the job uses both {contig} and "
-                    f"{next(iter(self._maps))}. Say which it maps with `recombination.contig`, or give one file "
-                    "for each, named as in map_chr2.txt."
+                    f"{next(iter(self._maps))}. Say which it maps with `recombination.contig`, or give one "
+                    "file for each, named as in map_chr2.txt."
                 )
             self._maps[contig_key(contig)] = self._load(contig, key)
         return self._maps[contig_key(contig)]
 
-    def _load(self, contig: str, key: str) -> _ContigMap:
-        tables = [
+    def _no_map(self, contig: str) -> InputError:
+        return InputError(
+            f"{self._source}: there is no map of contig {contig}, only of {listed(list(self._index))}. "
+            "Add its map, or use a uniform `recombination.rate`."
+        )
+
+    def _tables(self, key: str) -> list[tuple[_MapFile, Table]]:
+        return [
             (file, table)
             for file in self._index[key]
             for name, table in file.contigs.items()
             if _whole_contig(name) == key
         ]
+
+    def _load(self, contig: str, key: str) -> _ContigMap:
+        tables = self._tables(key)
         pieces = sorted(
             ((self._read(file, table, contig), file.url) for file, table in tables),
             key=lambda piece: piece[0].positions[0],

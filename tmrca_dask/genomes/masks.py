@@ -15,6 +15,7 @@ from tmrca_dask.genomes.assembly import Assembly, ContigNames
 from tmrca_dask.genomes.contigs import contig_key
 from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.sources import Survey
+from tmrca_dask.genomes.store import Genomes
 from tmrca_dask.genomes.table import CONTIG_NAMES, MAX_POSITION, Table, Vocabulary, matches, read_table
 from tmrca_dask.genomes.text import counted, file_name, listed, problem, quoted
 
@@ -64,6 +65,7 @@ class _Regions:
     """The bases that one path or glob lists."""
 
     def __init__(self, pattern: str, assembly: Assembly, build: str | None, *, include: bool) -> None:
+        self.pattern = pattern
         self.by_contig: dict[str, Intervals] = {}
         for url in storage.expand(pattern):
             assembly.check_build(url, "mask", build)
@@ -80,12 +82,6 @@ class _Regions:
                 self.by_contig[key] = self.by_contig[key] | found if key in self.by_contig else found
         self.names = ContigNames(self.by_contig)
         self.size_bytes = 16 * sum(map(len, self.by_contig.values()))
-        if assembly.lengths and not any(assembly.spelling(contig, self.names) for contig in assembly.lengths):
-            raise problem(
-                pattern,
-                f"it names none of the genomes' contigs: it has {listed(list(self.by_contig))}, and they have "
-                f"{listed(list(assembly.lengths))}. Use a mask of these contigs, or rename its own.",
-            )
 
 
 def _rows_to_keep(bed: Bed, include: bool) -> NDArray[np.bool_]:
@@ -109,6 +105,7 @@ class Mask:
         self._regions: dict[tuple[str, bool], _Regions] = {}
         self._own: dict[str, Mask] = {}
         self._survey = survey
+        self._spans: dict[str, tuple[int, int]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_own": {}}
@@ -132,6 +129,14 @@ class Mask:
             return shared
         return shared & self._of_sample(sample).callable(contig, start, end)
 
+    def check_against(self, genomes: Genomes) -> None:
+        """Headers may list contigs that have no records, or none at all, so this looks at the records."""
+        if self.given and genomes.contigs:
+            self._spans = {contig: genomes.extent(contig) for contig in genomes.contigs}
+            for mask in (self, *self._own.values()):
+                mask._spans = self._spans
+                mask._check(self._spans)
+
     def understood(self) -> Mapping[str, str]:
         if not self.given:
             return {"Mask": "none"}
@@ -147,18 +152,13 @@ class Mask:
         return {"Mask": "; ".join([" and ".join(paths), *shares])}
 
     def _share(self) -> str:
-        contigs = self._named_contigs()
-        where = f"contig {contigs[0]}" if len(contigs) == 1 else counted(len(contigs), "contig")
-        lengths = [self._assembly.length(contig) or 0 for contig in contigs]
-        if all(lengths):
-            bases = sum(
-                self.callable(name, 0, end).total_bp for name, end in zip(contigs, lengths, strict=True)
-            )
-            return f"{bases / sum(lengths):.1%} of {where} is callable"
-        bases = sum(self._whole(contig).total_bp for contig in contigs)
-        if bases < MAX_POSITION / 2:
-            return f"{bases:,} bases of {where} are callable"
-        return f"{-bases % MAX_POSITION:,} bases of {where} are left out"
+        spans = self._spans or {name: (0, self._assembly.length(name) or 0) for name in self._named_contigs()}
+        where = f"contig {next(iter(spans))}" if len(spans) == 1 else counted(len(spans), "contig")
+        if not all(end > start for start, end in spans.values()):
+            return f"it names {where}"
+        bases = sum(self.callable(name, *span).total_bp for name, span in spans.items())
+        total = sum(end - start for start, end in spans.values())
+        return f"{bases / total:.1%} of the {total:,} bases that the genomes span on {where} are callable"
 
     def _named_contigs(self) -> list[str]:
         regions = self._regions.values()
@@ -176,14 +176,28 @@ class Mask:
                     self._regions[path, include] = _Regions(
                         path, self._assembly, self._build, include=include
                     )
-        contigs = self._named_contigs()
-        untouched = not self.has_include and len(contigs) < len(self._assembly.lengths)
-        ends = (self._assembly.length(contig) or MAX_POSITION for contig in contigs)
-        left = any(len(self.callable(contig, 0, end)) for contig, end in zip(contigs, ends, strict=True))
-        if self._regions and not left and not untouched:
+        contigs = self._assembly.lengths or self._named_contigs()
+        self._check(
+            self._spans or {name: (0, self._assembly.length(name) or MAX_POSITION) for name in contigs}
+        )
+
+    def _check(self, spans: Mapping[str, tuple[int, int]]) -> None:
+        regions = self._regions.values()
+        # A list of files, one for each contig, may well cover more than the genomes do.
+        for include in (True, False):
+            alike = [found for (_, includes), found in self._regions.items() if includes == include]
+            if alike and not any(
+                self._assembly.spelling(name, found.names) for found in alike for name in spans
+            ):
+                raise problem(
+                    alike[0].pattern,
+                    f"it names none of the genomes' contigs: it has {listed(list(alike[0].by_contig))}, and "
+                    f"they have {listed(list(spans))}. Use a mask of these contigs, or rename its own.",
+                )
+        if regions and not any(len(self.callable(name, *span)) for name, span in spans.items()):
             raise InputError(
-                f"{storage.redact(listed([path for path, _ in self._regions]))}: the mask leaves no base. "
-                "`include` lists the bases to use, and `exclude` those to leave out."
+                f"{storage.redact(listed([found.pattern for found in regions]))}: the mask leaves no base "
+                "of the genomes. `include` lists the bases to use, and `exclude` those to leave out."
             )
 
     def _whole(self, contig: str) -> Intervals:
@@ -213,7 +227,7 @@ class Mask:
         if sample not in self._own:
             include, exclude = self._paths_of(sample)
             own = Mask(include, exclude, self._survey, self._build)
-            own._assembly = self._assembly
+            own._assembly, own._spans = self._assembly, self._spans
             own._read()
             # Genomes are visited in cycles, which keeping the oldest serves better than keeping the latest.
             held = sum(found.size_bytes for mask in self._own.values() for found in mask._regions.values())

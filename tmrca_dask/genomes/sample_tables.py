@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tmrca_dask.genomes.table import Table, Vocabulary, name_key, read_table
 from tmrca_dask.genomes.text import listed, problem, quoted, suggestion
@@ -45,14 +45,18 @@ class SampleTable:
 
 def read_sample_table(url: str, known: Collection[str], population_column: str | None = None) -> SampleTable:
     """The sample column is the one that holds the most `known` names."""
-    table = read_table(url, _VOCABULARY)
+    table = read_table(url, replace(_VOCABULARY, data_words=known))
     columns = [table.texts(column) for column in range(table.width)]
+    if len(table) == 1 and not table.header and len({cell for (cell,) in columns if cell in known}) > 1:
+        table = replace(table, lines=table.lines.repeat(table.width))
+        return SampleTable(table, [cell for (cell,) in columns], [], None, [])
     sample = _sample_column(table, columns, known)
     rows = [row for row, name in enumerate(columns[sample]) if name in known]
     _check_rows(table, columns, rows, sample, known)
     parents = [table.roles[role] for role in ("father", "mother") if role in table.roles]
     others = [column for column in range(table.width) if column != sample and column not in parents]
     filled = {column: [columns[column][row] for row in rows] for column in others}
+    population: int | None
     if population_column is not None:
         population = _named_column(table, population_column)
     elif table.header:
@@ -117,8 +121,8 @@ def _check_rows(
         ):
             raise table.problem(
                 row,
-                f"this row has {table.widths[row]} cells where {usual} are expected. Give every column a name, "
-                "and put quotation marks round a cell that holds the separator.",
+                f"this row has {table.widths[row]} cells where {usual} are expected. Give every column a "
+                "name, and put quotation marks round a cell that holds the separator.",
             )
 
 
@@ -160,8 +164,9 @@ def _finest_named(table: Table, filled: dict[int, list[str]]) -> int | None:
     if len(repeating) > 1 or (repeating and "pop" not in keys[repeating[0]] and table.width > 2):
         raise problem(
             table.url,
-            f"no column is called population, and it could be {listed([table.header[at] for at in repeating])}. "
-            "Say which with `population_column`, or remove them for one population.",
+            "no column is called population, and it could be "
+            f"{listed([table.header[at] for at in repeating])}. Say which with `population_column`, or "
+            "remove them for one population.",
         )
     return next(iter(repeating), None)
 

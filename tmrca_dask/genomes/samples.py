@@ -80,8 +80,8 @@ class Samples:
     def _unknown(self, label: str) -> str:
         if not self._source:
             return (
-                f"There is no population {quoted(label)}: without a `samples` file, all samples form one, named "
-                f"{ALL}. Add `samples`, with sample and population columns."
+                f"There is no population {quoted(label)}: without a `samples` file, all samples form one, "
+                f"named {ALL}. Add `samples`, with sample and population columns."
             )
         if any("\ufffd" in known for known in self._members):
             return f"{self._source} has no population {quoted(label)}, and is not UTF-8. Save it as UTF-8."
@@ -112,7 +112,8 @@ class Samples:
                 raise found.table.problem(
                     row,
                     f"{self.names[sample]} is in {quoted(labels[row])} here, but in "
-                    f"{quoted(self._population[sample])} on line {found.table.lines[first_row[sample]]}. Keep one.",
+                    f"{quoted(self._population[sample])} on line {found.table.lines[first_row[sample]]}. "
+                    "Keep one.",
                 )
             first_row.setdefault(sample, row)
 

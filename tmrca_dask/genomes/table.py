@@ -8,7 +8,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -40,6 +40,8 @@ class Vocabulary:
     """For each role, patterns for its name in lower case without punctuation, best first."""
     enough: Callable[[Collection[str]], bool]
     """Whether a line that names these roles is the header."""
+    data_words: Container[str] = ()
+    """Cells that show that the data has begun, even if they look like a column's name."""
 
     def find(self, names: Sequence[str]) -> dict[str, int]:
         keys = [name_key(name) for name in names]
@@ -238,17 +240,24 @@ def _find_header(
             cells = _split(line, separator)
         return cells[: _filled(cells)]
 
-    candidates = {number: names(top[number]) for number in numbers[:30]}
+    candidates = {}
+    for number in numbers[:30]:
+        if any(cell in vocabulary.data_words for cell in names(top[number])):
+            break
+        candidates[number] = names(top[number])
     above = next((number for number in reversed(range(numbers[0])) if top[number].strip(_BLANK)), None)
     if above is not None:
         first = _split(top[numbers[0]], separator)
         if _filled(first) <= len(names(top[above])) <= len(first):
             candidates[above] = names(top[above])
-    best, most = -1, 0
+    width = _filled(_split(top[numbers[-1]], separator))
+    best, best_score = -1, (0, False)
     for number, cells in candidates.items():
         roles = vocabulary.find(cells)
-        if len(roles) > most and vocabulary.enough(roles):
-            best, most = number, len(roles)
+        is_data = len(roles) < 2 and any(re.fullmatch(r"(rs)?[\d.]+|.+:\d+.*", cell) for cell in cells)
+        score = (len(roles), len(cells) == width)
+        if score > best_score and vocabulary.enough(roles) and not is_data:
+            best, best_score = number, score
     return best, candidates.get(best, [])
 
 

@@ -1,12 +1,9 @@
 """The text of a file that people type or save, and the words for talking about it."""
 
 import difflib
-import lzma
-import zlib
 from collections.abc import Iterable, Sequence
 
 import webencodings
-from isal import isal_zlib
 from xopen import xopen
 
 from tmrca_dask.core import storage
@@ -49,10 +46,10 @@ def _read_bytes(url: str, most: int) -> bytes:
         raise problem(url, "no such file.") from None
     except IsADirectoryError:
         raise problem(url, "this is a folder. Name a file in it, or several with `*`.") from None
-    except (EOFError, zlib.error, lzma.LZMAError, isal_zlib.error) as error:
-        raise problem(url, f"it is cut off or damaged ({error}). Download it again.") from error
     except OSError as error:
         raise problem(url, f"it cannot be read ({error.strerror or error}).") from error
+    except Exception as error:  # Each decompressor has an error class of its own.
+        raise problem(url, f"it is cut off or damaged ({error}). Download it again.") from error
     return b"".join(chunks)
 
 

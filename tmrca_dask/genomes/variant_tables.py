@@ -28,7 +28,7 @@ _NAME = r"[^\s:,]+"
 SPELLINGS = (
     rf"(?P<contig>{_NAME}):{_POSITION}(?:[:_ ]{_ALLELES})?",
     rf"(?P<id>[Rr][Ss]\d+)(?:[-:_ ]{_ALLELES})?",
-    rf"(?P<id>{_NAME}):(?P<contig>{_NAME}):{_POSITION}(?::{_ALLELES})?",
+    rf"(?P<id>[Rr][Ss]\d+):(?P<contig>{_NAME}):{_POSITION}(?::{_ALLELES})?",
     # gnomAD, GTEx and the Open Targets platform.
     rf"(?P<contig>{_NAME})[-_:]{_POSITION}[-_](?P<other_allele>{_BASES})[-_](?P<allele>{_BASES})(?:_b3[78])?",
     rf"(?P<id>[A-Za-z][^\s:,/]*|\d+[-_A-Za-z][^\s:,/]*)(?::{_ALLELES})?",
@@ -81,8 +81,8 @@ def read_variant_columns(url: str) -> VariantColumns:
     if "unclear" in roles and "allele" not in roles and "alt" not in roles:
         raise problem(
             url,
-            f"{table.name(roles['unclear'])} does not say which allele was selected. Name that allele's column "
-            "`allele`, or remove the alleles to date the derived one.",
+            f"{table.name(roles['unclear'])} does not say which allele was selected. Name that allele's "
+            "column `allele`, or remove the alleles to date the derived one.",
         )
     if (
         "position" in roles
@@ -115,8 +115,15 @@ def read_variant_columns(url: str) -> VariantColumns:
     place = _joined(contig, pc.cast(to_arrow(position), pa.string()))
     text = _joined(_first(spelled, place), pc.if_else(_is_filled(parts["allele"]), blank, column))
     return VariantColumns(
-        text, contig, to_arrow(position), _first(rs_id, parts["id"]), allele, cells["populations"], other, allele_is_alt
-    )  # fmt: skip
+        text,
+        contig,
+        to_arrow(position),
+        _first(rs_id, parts["id"]),
+        allele,
+        cells["populations"],
+        other,
+        allele_is_alt,
+    )
 
 
 def _guess_roles(table: Table) -> dict[str, int]:
@@ -144,8 +151,8 @@ def _guess_roles(table: Table) -> dict[str, int]:
     if kinds not in layouts:
         raise table.problem(
             0,
-            "without a header, its columns are unclear. Name them: `variant`, `rsid`, or `contig` and `position`, "
-            "and `allele` for the selected one.",
+            "without a header, its columns are unclear. Name them: `variant`, `rsid`, or `contig` and "
+            "`position`, and `allele` for the selected one.",
         )
     return {role: column for column, role in enumerate(layouts[kinds])}
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator
 
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes.assembly import ContigNames
+from tmrca_dask.genomes.assembly import ELSEWHERE_BP, ContigNames
 from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.sources import Needs
 from tmrca_dask.genomes.store import Genomes
@@ -25,8 +25,6 @@ from tmrca_dask.genomes.window import Record
 _BATCH = 20_000
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 _SPELLINGS = [re.compile(pattern, re.ASCII) for pattern in SPELLINGS]
-_ELSEWHERE_BP = 1000
-"""Catalogues place one indel a few bases apart. Builds move a site by far more."""
 
 
 class Variant(NamedTuple):
@@ -175,7 +173,7 @@ def _at_position(variant: Variant, contigs: ContigNames, genomes: Genomes) -> li
 def _is_elsewhere(variant: Variant, records: Sequence[Record], contigs: ContigNames) -> bool:
     contig = contigs.match(variant.contig or "")
     return bool(variant.position and records) and not any(
-        record.contig == contig and abs(record.position - (variant.position or 0)) < _ELSEWHERE_BP
+        record.contig == contig and abs(record.position - (variant.position or 0)) < ELSEWHERE_BP
         for record in records
     )
 
@@ -217,7 +215,7 @@ def _site(
     if not contigs.match(variant.contig or ""):
         return f"the genomes have no contig {variant.contig}, only {listed(list(contigs.names))}"
     if not here:
-        return f"the genomes have no variant at {place}: check that the position is of their build, counted from 1"
+        return f"the genomes have no variant at {place}: check that this is a VCF position of their build"
     same = [record for record in here if variant.id in record.id.split(";")]
     if (
         not same
@@ -225,7 +223,7 @@ def _site(
         and all(record.id.startswith("rs") for record in here)
     ):
         others = listed([record.id for record in here])
-        return f"the variant at {place} is {others}, not {variant.id}: check the build, or give the position alone"
+        return f"the variant at {place} is {others}, not {variant.id}: check the build, or drop the ID"
     return _choose_allele(variant, same or here)
 
 

@@ -17,6 +17,7 @@ MAX_VALUES = 200_000
 
 Path = tuple[str | int, ...]
 
+_TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels."
 _WORDS = {"true": True, "false": False, "null": None, "~": None}
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d{1,18})?", re.ASCII)
 
@@ -51,6 +52,8 @@ def read_document(url: str) -> tuple[Node, list[Problem]]:
     """The top node, and the problems that need not stop the reading."""
     # Text copied from a web page has no-break spaces, which YAML takes for letters.
     text = read_text(url, MAX_BYTES).replace("\u00a0", " ")
+    if found := re.search("^[^#\n]*\ufffd", text, re.MULTILINE):
+        raise problem(url, "this is not UTF-8. Save the file as UTF-8.", text.count("\n", 0, found.end()) + 1)
     reader = _Reader(url, yaml.parse(text, yaml.CSafeLoader))
     try:
         return reader.document(), reader.problems
@@ -66,6 +69,8 @@ def _syntax_problem(url: str, text: str, error: yaml.MarkedYAMLError) -> InputEr
     number = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     opened = error.context_mark.line if error.context_mark else number
     fence = next((at for at, line in enumerate(lines[: number + 1]) if line.startswith("```")), None)
+    if "nesting depth" in str(error.problem):
+        return problem(url, _TOO_DEEP, number + 1)
     if fence is not None:
         return problem(url, "this is a Markdown code fence. Remove it, and the closing one.", fence + 1)
     if re.match(r" *\t", lines[number]):
@@ -124,7 +129,10 @@ class _Reader:
         if isinstance(event, yaml.ScalarEvent):
             node = Node(event.value if event.style or event.tag else _scalar(event.value), line)
             if path and not event.value and not event.style:
-                self.problems.append(Problem(path, "it has no value. Give one, or remove the line", line))
+                mend = (
+                    "Put a space after the colon" if ":" in str(path[-1]) else "Give one, or remove the line"
+                )
+                self.problems.append(Problem(path, f"it has no value. {mend}", line))
         else:
             node = (
                 self.mapping(path, line)
@@ -174,12 +182,12 @@ class _Reader:
         self.values += values
         self.size_bytes += size_bytes
         if depth > MAX_DEPTH:
-            raise problem(self.url, f"it is nested deeper than the limit of {MAX_DEPTH} levels.", line)
+            raise problem(self.url, _TOO_DEEP, line)
         if self.values > MAX_VALUES or self.size_bytes > MAX_BYTES:
             raise problem(
                 self.url,
-                f"with its aliases expanded, it passes the limit of {MAX_VALUES:,} values or {MAX_BYTES:,} bytes. "
-                "Put a long list of variants in a file of its own.",
+                f"with its aliases expanded, it passes the limit of {MAX_VALUES:,} values or {MAX_BYTES:,} "
+                "bytes. Put a long list of variants in a file of its own.",
                 line,
             )
 

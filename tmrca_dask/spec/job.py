@@ -62,8 +62,8 @@ def _analysis_name(name: str) -> str:
     name = unicodedata.normalize("NFC", name)
     if not re.fullmatch(r"\w([\w .+-]*[\w+-])?", name) or len(name.encode()) > _MAX_NAME_BYTES:
         raise ValueError(
-            "an analysis's name becomes a folder under `output`. Start it with a letter or digit, and use only "
-            f"those, spaces and _ . + -, up to {_MAX_NAME_BYTES} bytes"
+            "an analysis's name becomes a folder under `output`. Start it with a letter or digit, and use "
+            f"only those, spaces and _ . + -, up to {_MAX_NAME_BYTES} bytes"
         )
     if name.casefold() in _RESERVED_NAMES or name.casefold().endswith(".partial"):
         raise ValueError("this name is kept for one of the output's own files. Choose another")

@@ -85,7 +85,7 @@ def _refusal(source: str, top: Node, problems: Sequence[Problem], unseen: int) -
 
 
 def _relevant(errors: Sequence[ErrorDetails], data: Any) -> list[tuple[Path, ErrorDetails]]:
-    """Each error with its keys. Where a value may take several forms, only those of the form nearest to it."""
+    """Each error with its keys. Where a value may take several forms, only those of the nearest form."""
     forms: dict[Path | None, dict[Any, list[tuple[Path, ErrorDetails]]]] = {}
     for error in errors:
         path: Path = ()
@@ -143,8 +143,6 @@ def _message(path: Path, error: ErrorDetails, model: type[BaseModel], data: Any)
 
 def _unknown_key(path: Path, model: type[BaseModel], data: Any) -> str:
     key, known = str(path[-1]), _keys(path[:-1], model, data)
-    if re.match(r"\w+:\S", key):
-        return "unknown key. Put a space after the colon"
     if len(path) > 1 and key in model.model_fields:
         return "unknown key here. It belongs at the top level, with no indentation"
     longer = [name for name in known if key.lower() in name.split("_") or name.startswith(key.lower())]

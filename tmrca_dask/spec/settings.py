@@ -1,14 +1,18 @@
 """Opens the side files that a job names."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TypeVar
 
-from tmrca_dask.analyses.study import Settings, Survey
+from tmrca_dask.analyses.study import Settings, Study, Survey
 from tmrca_dask.core.errors import InputError
+from tmrca_dask.genomes.assembly import builds_named
 from tmrca_dask.genomes.map_formats import MapOptions
 from tmrca_dask.genomes.maps import GeneticMap, Recombination, UniformRate
 from tmrca_dask.genomes.masks import read_mask
 from tmrca_dask.genomes.samples import read_samples
+from tmrca_dask.genomes.store import Genomes
+from tmrca_dask.genomes.text import file_name
 from tmrca_dask.spec.job import Job, MaskKeys, RecombinationKeys
 
 Value = TypeVar("Value")
@@ -25,6 +29,7 @@ def load_settings(job: Job, survey: Survey) -> Settings:
             refusals.append(str(error))
             return None
 
+    survey = _with_named_build(job, survey)
     keys = job.mask or MaskKeys()
     samples = attempt(lambda: read_samples(job.samples, survey.samples, job.population_column))
     recombination = attempt(lambda: _recombination(job.recombination, survey))
@@ -40,6 +45,20 @@ def load_settings(job: Job, survey: Survey) -> Settings:
         samples=samples,
         mask=mask,
     )
+
+
+def make_study(settings: Settings, genomes: Genomes) -> Study:
+    """Refuses a mask or map that does not fit the records, which headers alone cannot show."""
+    settings.mask.check_against(genomes)
+    if settings.recombination:
+        settings.recombination.check_against(genomes)
+    return Study(settings, genomes)
+
+
+def _with_named_build(job: Job, survey: Survey) -> Survey:
+    """Unless the job states the build, the files' names do. Headers are often copied from other files."""
+    named = {build for url in job.genomes for build in builds_named(file_name(url))}
+    return replace(survey, build=named.pop()) if len(named) == 1 and not job.build else survey
 
 
 def _recombination(keys: RecombinationKeys | None, survey: Survey) -> Recombination | None:

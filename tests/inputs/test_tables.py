@@ -1,0 +1,89 @@
+import gzip
+import subprocess
+import sys
+
+import fsspec
+import pytest
+
+from tests.support.saving import write
+from tmrca_dask.core.errors import InputError
+from tmrca_dask.genomes.masks import read_bed
+from tmrca_dask.genomes.text import read_text
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "2\t136608646\t137000000",
+        "2\t136608646.0\t1.37e+08",
+        '2,"136,608,646","137,000,000"',
+        "2 136,608,646 137,000,000",
+        "2;136.608.646;137.000.000",
+        "2;136\u00a0608\u00a0646;137\u00a0000\u00a0000",
+        "2;136'608'646;137'000'000",
+        "2.0,136608646,137000000",
+        "sep=;\n2;136608646;137000000",
+        "```\n2 136608646 137000000\n```",
+        '"seqnames" "start" "end"\n"1" "2" 136608646 137000000',
+        ",chrom,start,end\n0,2,136608646,137000000",
+        "Regions, as of May\n\nEnd,Start,Chromosome\n137000000,136608646,2",
+        'chrom,start,end,note\n2,136608646,137000000,"two\nlines, and a comma"',
+        '2\t136608646\t137000000\t5" end',
+    ],
+)
+def test_numbers_and_layouts_as_programs_write_them(tmp_path, row):
+    bed = read_bed(write(tmp_path / "a.bed", row))
+    assert (list(bed.rows), bed.starts.tolist(), bed.ends.tolist()) == (["2"], [136608646], [137000000])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("# note\n\n2\t1\t5\n2\tn/a\t9\n", r"line 4: column 2 holds 'n/a'"),
+        ("2\t1\t5\n2\t7\n", r"line 2: column 3 is empty"),
+        ("2\t1.37E+08\t1.38E+08\n", "all of its digits"),
+        ("2\t136.608\t137.001\n", "whole bases"),
+        ("2\t-5\t7\n", "whole bases"),
+        ("2\t1\t" + "9" * 30, "whole bases"),
+        ("chrom,start,end\n,bp,bp\n2,1,5\n", "line 2"),
+        ('2,1,5,"open\n2,7,9,x\n', "line 1: a quotation mark"),
+        ("2\t1\t5\n2\t7\t9\0\n", "line 2: it holds a NUL"),
+        ("", "no rows"),
+        ("chrom\tstart\tend\n", "header but no rows"),
+        ("PK\x03\x04", "Save the sheet as CSV"),
+    ],
+)
+def test_unclear_cells_are_refused_with_their_line(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read_bed(write(tmp_path / "a.bed", text))
+
+
+def test_a_cut_off_download_is_refused(tmp_path):
+    packed = gzip.compress("".join(f"2\t{start}\t{start + 5}\n" for start in range(0, 90000, 9)).encode())
+    for data in (packed[:-20], packed[:200] + bytes(50) + packed[250:]):
+        (tmp_path / "a.bed.gz").write_bytes(data)
+        with pytest.raises(InputError, match=r"a\.bed\.gz: it (is cut off|cannot be read)"):
+            read_bed(str(tmp_path / "a.bed.gz"))
+
+
+def test_the_size_limit_counts_unpacked_bytes(tmp_path):
+    (tmp_path / "a.gz").write_bytes(gzip.compress(b"x" * 5000))
+    assert len(read_text(str(tmp_path / "a.gz"), 5000)) == 5000
+    with pytest.raises(InputError, match="limit of 4,999 bytes"):
+        read_text(str(tmp_path / "a.gz"), 4999)
+
+
+def test_urls_are_read_like_paths():
+    fsspec.filesystem("memory").pipe_file("/tables/a.bed.gz", gzip.compress(b"2\t1\t5\n"))
+    assert read_bed("memory://tables/a.bed.gz").ends.tolist() == [5]
+    with pytest.raises(InputError, match="no such file"):
+        read_bed("memory://tables/b.bed")
+
+
+def test_reading_does_not_import_pandas(tmp_path):
+    script = (
+        "import sys; from tmrca_dask.genomes import masks, variants; masks.read_bed(sys.argv[1]);"
+        "variants.variant_needs(variants.read_variants(sys.argv[2]), 5); sys.exit('pandas' in sys.modules)"
+    )
+    files = write(tmp_path / "a.bed", "2\t1\t5\n"), write(tmp_path / "v.txt", "2:5:A\nrs1\n")
+    assert subprocess.run([sys.executable, "-c", script, *files], check=False).returncode == 0
