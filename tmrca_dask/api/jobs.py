@@ -8,10 +8,12 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tmrca_dask.analyses.registry import analysis_module
+from tmrca_dask.api.results import Results
 from tmrca_dask.core import storage
 from tmrca_dask.engine.observer import Observer
 from tmrca_dask.engine.status import AnalysisStatus, analysis_status
 from tmrca_dask.engine.venue import Venue
+from tmrca_dask.results.report import write_report
 from tmrca_dask.spec.job import Job, load_job, parse_job
 from tmrca_dask.spec.profile import Profile, load_profile
 
@@ -32,7 +34,7 @@ def run(
     workers: int | None = None,
     client: Client | None = None,
     observer: Observer | None = None,
-) -> dict[str, AnalysisStatus]:
+) -> Results:
     """Run or resume a job: on `client`, or the profile `cluster`, or a local cluster.
 
     `workers=0` runs it in this process. A bad job raises `InputError`; a failed unit raises nothing.
@@ -44,7 +46,8 @@ def run(
         from tmrca_dask.engine.run import run_job
 
         run_job(job, venue, pool, observer or Observer())
-    return status(job)
+    write_report(job.output, list(job.analyses))
+    return Results(job.output, list(job.analyses), job)
 
 
 def plan(job: JobSource, *, cluster: PathLike | None = None, workers: int | None = None) -> Plan:

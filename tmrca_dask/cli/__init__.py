@@ -8,7 +8,7 @@ import traceback
 import typer
 
 from tmrca_dask import __version__
-from tmrca_dask.cli import jobs, simulate
+from tmrca_dask.cli import date, jobs, results, simulate, starter
 from tmrca_dask.core.errors import TmrcaError
 
 app = typer.Typer(
@@ -20,7 +20,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.add_typer(jobs.app)
+for commands in (date, jobs, results, starter):
+    app.add_typer(commands.app)
 app.add_typer(simulate.app, name="simulate")
 
 

@@ -26,13 +26,14 @@ def run_and_show(job: "Job", cluster: str | None, workers: int | None, *, verbos
     from tmrca_dask.cli.progress import TerminalObserver
 
     try:
-        statuses = jobs.run(job, cluster=cluster, workers=workers, observer=TerminalObserver())
+        results = jobs.run(job, cluster=cluster, workers=workers, observer=TerminalObserver())
     except KeyboardInterrupt:
         typer.echo("Interrupted. Finished work is kept: run the same command again to resume.", err=True)
         raise
     display.show_results(job)
-    display.show_failures(statuses, verbose=verbose)
-    raise typer.Exit(int(any(status.failed_units for status in statuses.values())))
+    display.say(f"\nReport: {results.report}")
+    display.show_failures(results.status, verbose=verbose)
+    raise typer.Exit(int(any(status.failed_units for status in results.status.values())))
 
 
 @app.command()

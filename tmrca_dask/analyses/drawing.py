@@ -1,0 +1,148 @@
+"""What the analyses' charts share. Margins are fixed, as matplotlib's own layout doubles a chart's cost."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from tmrca_dask.core.storage import natural_order
+
+WIDTH_INCHES = 9.0
+INK, GREY, PALE = "#1d2733", "#8793a0", "#e3e8ed"
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and two more.
+PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#6b6b3a")
+BLUE, RED, GREEN = PALETTE[:3]
+
+_LABEL_CHARACTERS = 30
+_CHARACTER_INCHES = 0.08
+_NAMED_CONTIGS = 30
+
+
+def label(text: object, most: int = _LABEL_CHARACTERS) -> str:
+    """Users' text, short, printable, and never read as mathtext."""
+    plain = "".join(character if character.isprintable() else "?" for character in str(text))
+    return (plain if len(plain) <= most else plain[: most - 1] + "…").replace("$", r"\$")
+
+
+def label_inches(labels: Sequence[str]) -> float:
+    return 0.25 + _CHARACTER_INCHES * max(map(len, labels), default=0)
+
+
+def panels(
+    figure: Figure,
+    count: int = 1,
+    *,
+    across: int = 1,
+    height: float,
+    left: float = 0.85,
+    top: float = 0.35,
+    gap: tuple[float, float] = (0.8, 0.8),
+) -> list[Axes]:
+    """Size the figure for `count` axes, each `height` inches tall. `gap` is across, then down."""
+    across = min(across, count)
+    down = -(-count // across)
+    total = top + down * height + (down - 1) * gap[1] + 0.55
+    figure.set_size_inches(WIDTH_INCHES, total)
+    width = (WIDTH_INCHES - left - 0.3 - (across - 1) * gap[0]) / across
+    corners = (
+        (left + column * (width + gap[0]), total - top - height - row * (height + gap[1]))
+        for row, column in (divmod(index, across) for index in range(count))
+    )
+    return [
+        figure.add_axes((x / WIDTH_INCHES, y / total, width / WIDTH_INCHES, height / total))
+        for x, y in corners
+    ]
+
+
+def legend(figure: Figure, entries: Mapping[str, Artist], across: int = 6) -> None:
+    """Along the top edge."""
+    figure.legend(list(entries.values()), list(entries), loc="upper right", ncols=across)
+
+
+def _plain_number(value: float, _: object = None) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M")):
+        if abs(value) >= size:
+            return f"{value / size:.4g}{suffix}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def linear_axis(axes: Axes, which: Literal["x", "y"], ticks: int = 5, *, whole: bool = False) -> None:
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=whole))
+    axis.set_major_formatter(FuncFormatter(_plain_number))
+
+
+def log_axis(axes: Axes, which: Literal["x", "y"], low: float, high: float, ticks: int = 9) -> None:
+    """With round numbers written out, since powers of ten need mathtext, which is slow to start."""
+    low, high = low / 1.15, high * 1.15
+    decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
+    for steps in ((1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        places = np.outer(decades, steps).ravel()
+        places = places[(low <= places) & (places <= high)]
+        if len(places) <= ticks:
+            break
+    axes.set(**{f"{which}scale": "log"})
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(_plain_number))
+    axis.set_ticks(places[:: max(1, -(-len(places) // ticks))])
+    axes.set(**{f"{which}lim": (low, high)})
+
+
+class GenomeAxis:
+    """Contigs laid end to end, each from its first position with data to its last."""
+
+    def __init__(self, contig: np.ndarray, position: np.ndarray) -> None:
+        self.names = sorted(set(contig), key=natural_order)
+        index = self.index(contig)
+        first, last = np.full(len(self.names), np.inf), np.zeros(len(self.names))
+        np.minimum.at(first, index, position)
+        np.maximum.at(last, index, position)
+        spans = last - first + 1
+        spans += spans.sum() * 0.1 / max(len(spans), 20)
+        self._edges = first[0] + np.append(0, np.cumsum(spans))
+        self._shifts = self._edges[:-1] - first + (spans - (last - first)) / 2 * (len(spans) > 1)
+
+    def index(self, contig: np.ndarray) -> np.ndarray:
+        numbers = {name: number for number, name in enumerate(self.names)}
+        return np.array([numbers[name] for name in contig], int)
+
+    def megabases(self, contig: np.ndarray, position: np.ndarray) -> np.ndarray:
+        return (position + self._shifts[self.index(contig)]) / 1e6
+
+    def mark(self, axes: Axes, *, named: bool) -> None:
+        edges = self._edges / 1e6
+        axes.set_xlim(edges[0], edges[-1])
+        if not named:
+            axes.set_xticks([])
+        elif len(self.names) == 1:
+            axes.set_xlabel(f"Position on {label(self.names[0])} (Mb)")
+            axes.ticklabel_format(axis="x", useOffset=False, style="plain")
+        else:
+            names = [label(name.removeprefix("chr"), 12) for name in self.names]
+            room = np.diff(edges) / (edges[-1] - edges[0]) * WIDTH_INCHES
+            fits = np.flatnonzero(room >= 0.06 * np.array([len(name) for name in names]))[:_NAMED_CONTIGS]
+            axes.set_xticks((edges[fits] + edges[fits + 1]) / 2, [names[i] for i in fits], fontsize=8)
+            axes.tick_params(axis="x", length=0)
+            axes.set_xlabel("Contig")
+
+
+def violin(grid: np.ndarray, density: np.ndarray, middle: float, thickness: float) -> np.ndarray:
+    """The outline of a density that lies along x, without its invisible tails."""
+    seen = np.flatnonzero(density > 0.01 * density.max())
+    span = slice(seen[0], seen[-1] + 1)
+    x, half = grid[span], density[span] / density.max() * thickness / 2
+    return np.column_stack([np.append(x, x[::-1]), middle + np.append(half, -half[::-1])])
+
+
+def named_rows(axes: Axes, labels: Sequence[str]) -> None:
+    """Rows 0, 1, 2, ... from the top."""
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.grid(axis="x")

@@ -1,0 +1,344 @@
+"""The report's section on loci. Of the `loci` table, it reads only a few groups' rows."""
+
+from functools import cached_property
+
+import numpy as np
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from tmrca_dask.analyses import drawing
+from tmrca_dask.analyses.drawing import GREY, INK, PALETTE, label
+from tmrca_dask.analyses.section import (
+    Block,
+    Chart,
+    Columns,
+    Fact,
+    Listing,
+    Section,
+    Stored,
+    mask_sentence,
+    rounded,
+    select,
+    time_unit,
+)
+from tmrca_dask.genomes.text import counted
+
+_FEATURED_GROUPS = 4
+_DRAWN_LOCI = 40_000
+_LISTED_LOCI = 10_000
+_OLDEST_LOCI = 250
+_MOST_POPULATIONS = 60
+_TRACK_BINS = 200
+_VECTOR_POINTS = 1_000
+_TIMES = ("tmrca", "tmrca_low", "tmrca_high", "tang", "robbins")
+_LOCUS_COLUMNS = ("group", "contig", "start", "end", "callable_bp", "differences")
+_REFERENCES = (
+    "King L, Wakeley J (2016). Empirical Bayes estimation of coalescence times from nucleotide sequence "
+    "data. Genetics 204:249-257.",
+    "Tang H, Siegmund DO, Shen P, Oefner PJ, Feldman MW (2002). Frequentist estimation of coalescence times "
+    "from nucleotide sequence data using a tree-based partition. Genetics 161:447-459.",
+)
+
+
+def section(stored: Stored) -> Section:
+    loci = _Loci(stored)
+    return Section("The TMRCA of each locus", loci.facts(), loci.blocks(), loci.methods(), _REFERENCES)
+
+
+class _Loci:
+    def __init__(self, stored: Stored) -> None:
+        self.stored = stored
+        self.unit = time_unit(stored.job)
+        self.groups = groups = stored.columns("groups")
+        self.sizes = np.nan_to_num(groups["loci"]).astype(int)
+        done = groups["status"] == "done"
+        # The charts show the first set of chromosomes that was fitted: the autosomes, if there are any.
+        self.chromosomes = groups["chromosomes"][done.argmax()]
+        self.fitted = np.flatnonzero(done & (groups["chromosomes"] == self.chromosomes))
+        leaders = np.sort(np.unique(groups["population"][self.fitted], return_index=True)[1])
+        spread = leaders[np.linspace(0, leaders.size - 1, min(leaders.size, _FEATURED_GROUPS)).astype(int)]
+        chosen = list(dict.fromkeys([*self.fitted[spread], *self.fitted[:_FEATURED_GROUPS]]))
+        self.featured = sorted(chosen[:_FEATURED_GROUPS])
+
+    def facts(self) -> list[Fact]:
+        noun = "genome" if self.stored.params.within == "individual" else "population"
+        count = len(set(self.groups["group"]))
+        facts = [
+            Fact(counted(count, noun), f"{self.fitted.size:,} with enough loci for empirical Bayes"),
+            Fact(f"{self.sizes.sum() // count:,} loci", f"with callable bases in the average {noun}"),
+        ]
+        if self.fitted.size:
+            means = self.groups["mean_generations"][self.fitted] * self.unit.per_generation
+            extent = " to ".join(dict.fromkeys([rounded(means.min()), rounded(means.max())]))
+            facts.append(Fact(extent, f"{self.unit.name}: mean TMRCA on {self.chromosomes}"))
+        return facts
+
+    def blocks(self) -> list[Block]:
+        some = (
+            f" Shown for {len(self.featured)} of the {self.fitted.size:,} groups, on {self.chromosomes}."
+            if self.fitted.size > len(self.featured)
+            else ""
+        )
+        thinned = f" At most {_DRAWN_LOCI:,} evenly spaced loci are drawn." * int(
+            self.sizes.max() > _DRAWN_LOCI
+        )
+        charts = [
+            Chart(
+                "distributions",
+                "Fitted distributions of times",
+                f"The share of loci by the logarithm of their TMRCA, on {self.chromosomes}. Where there are "
+                "many genomes, each population's are averaged. Points mark the means.",
+                self.distributions,
+            ),
+            Chart(
+                "counts",
+                "Differences at a locus",
+                f"How many loci show each count, as in King and Wakeley's figure 9.{some}",
+                self.counts,
+            ),
+            Chart(
+                "calibration",
+                "From a count to a time",
+                "As in King and Wakeley's figure 10. Tang's estimate is proportional to the count. Empirical "
+                "Bayes learns from all loci that high counts are partly luck, and that a locus with none "
+                f"still has an age. Robbins' estimate stops where its variance passes the cutoff.{some}",
+                self.calibration,
+            ),
+            Chart(
+                "genome",
+                "Times along the genome",
+                "Each point is a locus's posterior mean, and the line is their local "
+                f"average.{some}{thinned}",
+                self.along_genome,
+            ),
+        ]
+        listings = [self.group_listing(), self.comparison_listing(), self.locus_listing()]
+        return [*(charts if self.featured else ()), *filter(None, listings)]
+
+    def name(self, group: int) -> str:
+        name, population = self.groups["group"][group], self.groups["population"][group]
+        return label(name if population in ("", "all", name) else f"{name} ({population})")
+
+    def distributions(self, figure: Figure) -> None:
+        table = self.stored.columns("distribution")
+        table = select(table, table["chromosomes"] == self.chromosomes)
+        by_group = self.fitted.size <= len(PALETTE)
+        ends = table["end_generations"]
+        edges = np.geomspace(ends[ends > 0].min(), ends.max(), 241)
+        firsts = np.flatnonzero(np.append(True, table["group"][1:] != table["group"][:-1]))
+        members: dict[str, list[tuple[np.ndarray, float]]] = {}
+        for group, rows in zip(self.fitted, np.split(np.arange(ends.size), firsts[1:]), strict=True):
+            below = np.interp(np.log(edges), np.log(ends[rows]), np.cumsum(table["probability"][rows]))
+            key = self.name(group) if by_group else label(self.groups["population"][group] or "unlabelled")
+            members.setdefault(key, []).append((np.diff(below), self.groups["mean_generations"][group]))
+        names = list(members)[:_MOST_POPULATIONS]
+        shares = np.array([np.mean([share for share, _ in members[name]], axis=0) for name in names])
+        means = [np.mean([mean for _, mean in members[name]]) * self.unit.per_generation for name in names]
+        times = np.sqrt(edges[1:] * edges[:-1]) * self.unit.per_generation
+        if len(names) <= len(PALETTE):
+            (axes,) = drawing.panels(figure, height=2.4, top=0.5)
+            lines = {}
+            for name, share, mean, colour in zip(names, shares, means, PALETTE, strict=False):
+                density = share / np.log10(edges[1] / edges[0])
+                (lines[name],) = axes.plot(times, density, color=colour, linewidth=1.6)
+                axes.plot(mean, np.interp(mean, times, density), "o", color=colour, markersize=5)
+            drawing.legend(figure, lines, across=4)
+            drawing.linear_axis(axes, "y", 4)
+            axes.set(ylim=(0, None), ylabel="Share of loci per tenfold")
+        else:
+            (axes,) = drawing.panels(
+                figure, height=0.24 * len(names), top=0.1, left=drawing.label_inches(names)
+            )
+            outlines = [drawing.violin(times, share, row, 0.9) for row, share in enumerate(shares)]
+            axes.add_collection(PolyCollection(outlines, facecolor=drawing.BLUE, alpha=0.45, linewidth=0))
+            axes.plot(means, range(len(names)), "o", color=INK, markersize=3.5)
+            drawing.named_rows(axes, names)
+        visible = times[shares.max(axis=0) > 0.01 * shares.max()]
+        drawing.log_axis(axes, "x", visible[0], visible[-1])
+        axes.set_xlabel(f"TMRCA ({self.unit.name})")
+
+    @cached_property
+    def tables(self) -> list[Columns]:
+        """Each featured group's rows of `calibration`, without the last half percent of its loci."""
+        table = self.stored.columns("calibration")
+        found = []
+        for group in self.featured:
+            own = select(
+                table,
+                (table["group"] == self.groups["group"][group]) & (table["chromosomes"] == self.chromosomes),
+            )
+            beyond = np.cumsum(own["whole_loci"][::-1])[::-1]
+            found.append(select(own, beyond >= 0.005 * beyond[0]))
+        return found
+
+    def counts(self, figure: Figure) -> None:
+        (axes,) = drawing.panels(figure, height=2.2)
+        width, bars = 0.8 / len(self.featured), {}
+        for index, (group, own) in enumerate(zip(self.featured, self.tables, strict=True)):
+            left, top = own["differences"] - 0.4 + index * width, own["whole_loci"]
+            corners = np.array([[left, 0 * top], [left, top], [left + width, top], [left + width, 0 * top]])
+            bars[self.name(group)] = axes.add_collection(
+                PolyCollection(list(corners.transpose(2, 0, 1)), facecolor=PALETTE[index], linewidth=0)
+            )
+        axes.autoscale_view()
+        axes.set(ylim=(0, None), ylabel="Loci", xlabel=self.count_name)
+        drawing.linear_axis(axes, "x", 12, whole=True)
+        drawing.linear_axis(axes, "y", 4)
+        drawing.legend(figure, bars)
+
+    @property
+    def count_name(self) -> str:
+        individual = self.stored.params.within == "individual"
+        return "Heterozygous sites" if individual else "Mean differences between the two clades"
+
+    def calibration(self, figure: Figure) -> None:
+        (axes,) = drawing.panels(figure, height=2.7, top=0.55, left=1.0)
+        styles: dict[str, tuple[str, dict]] = {
+            "Mixture estimator": ("tmrca", {"linewidth": 1.6}),
+            "Robbins": (
+                "robbins",
+                {"linestyle": "", "marker": "o", "markersize": 5, "markerfacecolor": "white"},
+            ),
+            "Tang": ("tang", {"linestyle": ":", "linewidth": 1.2}),
+        }
+        entries = {}
+        for group, own, colour in zip(self.featured, self.tables, PALETTE, strict=False):
+            entries[self.name(group)] = Line2D([], [], color=colour, linewidth=5)
+            for column, style in styles.values():
+                times = own[f"{column}_generations"] * self.unit.per_generation
+                known = np.isfinite(times)
+                axes.plot(own["differences"][known], times[known], color=colour, **style)
+        entries |= {name: Line2D([], [], color=INK, **style) for name, (_, style) in styles.items()}
+        axes.set(ylim=(0, None), xlabel=self.count_name, ylabel=f"TMRCA ({self.unit.name})")
+        axes.grid(axis="y")
+        drawing.linear_axis(axes, "x", 12, whole=True)
+        drawing.linear_axis(axes, "y")
+        drawing.legend(figure, entries, across=4)
+
+    def rows_of(self, group: int, chosen: np.ndarray | None = None) -> np.ndarray:
+        """`loci` lists its groups in the order of `groups`."""
+        if chosen is None:
+            chosen = np.arange(0, self.sizes[group], -(-self.sizes[group] // _DRAWN_LOCI))
+        return self.sizes[:group].sum() + chosen
+
+    def along_genome(self, figure: Figure) -> None:
+        names = ("contig", "start", "tmrca_generations")
+        tracks = [self.stored.columns("loci", names, self.rows_of(group)) for group in self.featured]
+        genome = drawing.GenomeAxis(
+            *(np.concatenate([track[name] for track in tracks]) for name in names[:2])
+        )
+        top = np.quantile(np.concatenate([track["tmrca_generations"] for track in tracks]), 0.9995)
+        rows = drawing.panels(figure, len(tracks), height=1.15, left=1.0, top=0.25, gap=(0, 0.32))
+        for axes, group, track, colour in zip(rows, self.featured, tracks, PALETTE, strict=False):
+            x, contig = genome.megabases(track["contig"], track["start"]), genome.index(track["contig"])
+            times = track["tmrca_generations"] * self.unit.per_generation
+            dense = x.size > _VECTOR_POINTS
+            for parity, shade in enumerate((colour, GREY)):
+                own = contig % 2 == parity
+                style = {
+                    "markersize": 1.5 if dense else 3,
+                    "markeredgewidth": 0,
+                    "alpha": 0.3 if dense else 0.5,
+                }
+                axes.plot(x[own], times[own], "o", color=shade, rasterized=dense, **style)
+            axes.plot(*_local_means(x, times, contig), color=INK, linewidth=1)
+            axes.set(title=self.name(group), ylim=(0, 1.05 * top * self.unit.per_generation))
+            axes.set_ylabel(self.unit.name.capitalize())
+            drawing.linear_axis(axes, "y", 3)
+            genome.mark(axes, named=axes is rows[-1])
+
+    def times(self, table: Columns, headings: dict[str, str]) -> Columns:
+        return {
+            heading: table[f"{name}_generations"] * self.unit.per_generation
+            for name, heading in headings.items()
+        }
+
+    def group_listing(self) -> Listing:
+        groups, mean = self.groups, f"Mean TMRCA ({self.unit.name})"
+        columns = {
+            **{
+                name.capitalize(): groups[name]
+                for name in ("group", "population", "chromosomes", "haplotypes")
+            },
+            "Loci": groups["loci"],
+            "Callable bases": groups["callable_bp"],
+            **self.times(
+                groups, {"mean": mean, "mean_low": "95% low", "mean_high": "95% high", "median": "Median"}
+            ),
+            "Loci with several trees": groups["four_gamete_failed_loci"],
+            "Why not fitted": groups["reason"],
+        }
+        return Listing("Groups", "From groups.parquet.", columns)
+
+    def comparison_listing(self) -> Listing | None:
+        if not self.stored.row_count("comparison"):
+            return None
+        table = self.stored.columns("comparison")
+        columns = {
+            **{name.capitalize(): table[name] for name in ("group", "other", "chromosomes")},
+            "Shared loci": table["shared_loci"],
+            **self.times(table, {"mean": f"Mean TMRCA ({self.unit.name})", "other_mean": "The other's"}),
+            "Ratio": table["ratio"],
+            "95% low": table["ratio_low"],
+            "95% high": table["ratio_high"],
+        }
+        return Listing("Groups compared", "On the loci that both have. From comparison.parquet.", columns)
+
+    def locus_listing(self) -> Listing | None:
+        total, rows, caption = self.sizes.sum(), None, "From loci.parquet."
+        if not total or (total > _LISTED_LOCI and not self.featured):
+            return None
+        if total > _LISTED_LOCI:
+            oldest = []
+            for drawn in map(self.rows_of, self.featured):
+                times = self.stored.columns("loci", ["tmrca_generations"], drawn)["tmrca_generations"]
+                oldest.append(np.sort(drawn[np.argsort(-times, kind="stable")[:_OLDEST_LOCI]]))
+            rows = np.concatenate(oldest)
+            caption = f"The {_OLDEST_LOCI} oldest drawn for each group. loci.parquet has {total:,} rows."
+        table = self.stored.columns(
+            "loci", [*_LOCUS_COLUMNS, *(f"{name}_generations" for name in _TIMES)], rows
+        )
+        headings = (f"TMRCA ({self.unit.name})", "95% low", "95% high", "Tang", "Robbins")
+        columns = {
+            **{name.replace("_bp", " bases").capitalize(): table[name] for name in _LOCUS_COLUMNS},
+            **self.times(table, dict(zip(_TIMES, headings, strict=True))),
+        }
+        return Listing("Loci" if rows is None else "The oldest loci", caption, columns)
+
+    def methods(self) -> str:
+        job, params = self.stored.job, self.stored.params
+        where = (
+            "at the loci of a supplied list"
+            if params.loci.bed
+            else f"at loci of {params.loci.length_bp:,} bp, tiled {params.loci.gap_bp:,} bp apart"
+        )
+        counting = (
+            f"We counted each genome's heterozygous sites {where}."
+            if params.within == "individual"
+            else f"We split each population's haplotypes into two clades (Tang et al. 2002) {where}, and took "
+            "the mean number of differences between the clades."
+        )
+        return (
+            f"{counting}{mask_sentence(job)} The time to the most recent common ancestor (TMRCA) of each "
+            "locus was estimated by empirical Bayes (King and Wakeley 2016): a smooth distribution of times "
+            "was fitted to all loci of a group, each with its own callable length, and served as the prior "
+            "for each locus's posterior mean and 95% interval. Robbins' estimator is given where its "
+            f"variance was under {params.variance_cutoff:g}. We assumed {job['mutation_rate']:g} mutations "
+            "per base per generation"
+            + ", scaled by each locus's relative rate" * bool(params.loci.rate_column)
+            + (f", and {job['generation_years']:g} years a generation." if self.unit.name == "years" else ".")
+        )
+
+
+def _local_means(x: np.ndarray, values: np.ndarray, contig: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over runs of neighbouring loci, with a break between contigs."""
+    order = np.argsort(x, kind="stable")
+    run = max(10, x.size // _TRACK_BINS)
+    points = []
+    for own in np.split(order, np.flatnonzero(np.diff(contig[order])) + 1):
+        if own.size >= 2 * run:
+            points += [(x[rows].mean(), values[rows].mean()) for rows in np.array_split(own, own.size // run)]
+            points.append((np.nan, np.nan))
+    along, means = np.reshape(points, (-1, 2)).T
+    return along, means

@@ -1,0 +1,187 @@
+"""A job's results as pandas, xarray and matplotlib objects."""
+
+import posixpath
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from tmrca_dask.core import storage
+from tmrca_dask.core.errors import InputError
+from tmrca_dask.engine.status import AnalysisStatus, analysis_status
+from tmrca_dask.genomes.text import listed, quoted, suggestion
+from tmrca_dask.results.layout import Layout
+from tmrca_dask.results.provenance import Provenance
+from tmrca_dask.results.stored import StoredResults, open_results
+from tmrca_dask.spec.job import Job
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+    from tmrca_dask.api.jobs import JobSource, PathLike
+
+FigureFormat = Literal["pdf", "svg", "png"]
+
+
+class AnalysisResults:
+    """The tables, arrays and figures of one entry under `analyses`."""
+
+    def __init__(self, stored: StoredResults) -> None:
+        self._stored = stored
+
+    @property
+    def provenance(self) -> Provenance:
+        return self._stored.provenance
+
+    @property
+    def tables(self) -> list[str]:
+        return self._files(".parquet")
+
+    @property
+    def datasets(self) -> list[str]:
+        return self._files(".zarr")
+
+    @property
+    def figures(self) -> list[str]:
+        from tmrca_dask.results.report.figures import charts_of
+
+        return list(charts_of(self._stored))
+
+    def table(self, name: str, columns: Sequence[str] | None = None, **equal: Any) -> "pd.DataFrame":
+        """A table, or only the rows whose columns equal the keywords: `table("loci", group="NA12878")`."""
+        import pyarrow.parquet as pq
+
+        self._choose("table", name, self.tables)
+        with self._stored.parquet(name) as file:
+            for column in (*(columns or ()), *equal):
+                self._choose(f"column of {name} named", column, file.schema_arrow.names)
+        system, path = storage.filesystem(self._stored.layout.table(self._stored.name, name))
+        filters = [(column, "==", value) for column, value in equal.items()] or None
+        return pq.read_table(path, columns=columns, filters=filters, filesystem=system).to_pandas()
+
+    def dataset(self, name: str) -> "xr.Dataset":
+        """A Zarr store, whose arrays are read only as they are used."""
+        import xarray as xr
+
+        self._choose("dataset", name, self.datasets)
+        return xr.open_dataset(self._stored.zarr_url(name), engine="zarr", consolidated=False)
+
+    def plot(self, name: str, figure: "Figure | None" = None) -> "Figure":
+        """One of the report's figures. To show it in a window, pass `matplotlib.pyplot.figure()`."""
+        from tmrca_dask.results.report.figures import charts_of, draw
+
+        charts = charts_of(self._stored)
+        self._choose("figure", name, list(charts))
+        return draw(charts[name], figure)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self.provenance.kind} {self._stored.name!r}: tables {self.tables}, datasets {self.datasets}>"
+        )
+
+    def _files(self, suffix: str) -> list[str]:
+        return [name.removesuffix(suffix) for name in self.provenance.files if name.endswith(suffix)]
+
+    def _choose(self, noun: str, name: str, known: Sequence[str]) -> None:
+        if name not in known:
+            raise InputError(
+                f"{self._stored.name} has no {noun} {quoted(name)}.{suggestion(name, known)} "
+                f"It has {listed(known, 60) or 'none'}."
+            )
+
+
+class Results(Mapping[str, AnalysisResults]):
+    """Each finished analysis, by its name in the job."""
+
+    def __init__(self, output: str, analyses: Sequence[str], job: Job | None = None) -> None:
+        self.output = output
+        self._layout = Layout(output)
+        self._analyses = list(analyses)
+        self._job = job
+        found = (open_results(self._layout, name) for name in analyses)
+        self._stored = {stored.name: stored for stored in found if stored}
+
+    @property
+    def report(self) -> str:
+        """Where `report.html` is."""
+        return self._layout.report
+
+    @cached_property
+    def status(self) -> dict[str, AnalysisStatus]:
+        """Progress and failures, against the job. Empty for results that were loaded by their folder."""
+        job = self._job
+        return {name: analysis_status(job, name) for name in job.analyses} if job else {}
+
+    @property
+    def complete(self) -> bool:
+        """Whether every analysis has results, of the job as it now stands, with no failed unit."""
+        return all(name in self._stored and not self.caveat(name) for name in self._analyses)
+
+    def caveat(self, name: str) -> str:
+        """Why a finished analysis's results may not be those that the caller expects. Usually empty."""
+        if name in self.status and (self.status[name].outdated or not self.status[name].collected):
+            return f"{name}: these results are of an earlier form of the job. Run it again to renew them."
+        if failed := sum(stage.failed for stage in self._stored[name].provenance.stages):
+            return f"{name}: these results lack {failed:,} failed units. Run the job again to retry them."
+        return ""
+
+    def write_report(self) -> str:
+        from tmrca_dask.results.report.page import publish
+
+        publish(self._layout, self._analyses)
+        return self.report
+
+    def save_figures(self, folder: "PathLike", file_format: FigureFormat = "pdf") -> list[str]:
+        """Write each of the report's figures as ANALYSIS-FIGURE.FORMAT, and return their paths."""
+        from tmrca_dask.api.jobs import absolute
+        from tmrca_dask.results.report.figures import charts_of, render
+
+        urls = []
+        for name, stored in self._stored.items():
+            for chart in charts_of(stored).values():
+                urls.append(storage.join(absolute(folder), f"{name}-{chart.name}.{file_format}"))
+                storage.publish(urls[-1], render(chart, file_format))
+        return urls
+
+    def __getitem__(self, name: str) -> AnalysisResults:
+        if name not in self._stored:
+            raise KeyError(f"{quoted(name)} has no finished results. These have: {listed(list(self), 60)}")
+        if caveat := self.caveat(name):
+            warnings.warn(caveat, stacklevel=2)
+        return AnalysisResults(self._stored[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._stored)
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
+    def __repr__(self) -> str:
+        return f"<Results in {storage.redact(self.output)}: {', '.join(self)}>"
+
+
+def load(source: "JobSource") -> Results:
+    """The results of a job, or those in an output folder. Its inputs need not be there."""
+    from tmrca_dask.api.jobs import absolute, as_job
+
+    if not isinstance(source, Job | Mapping) and (names := _analyses_in(absolute(source))) is not None:
+        results = Results(absolute(source), names)
+    else:
+        job = as_job(source, check_files=False)
+        results = Results(job.output, list(job.analyses), job)
+    if not results:
+        raise InputError(f"{storage.redact(results.output)} holds no finished results. Run the job first.")
+    return results
+
+
+def _analyses_in(url: str) -> list[str] | None:
+    """None unless it is a folder."""
+    system, path = storage.filesystem(url)
+    if not system.isdir(path):
+        return None
+    names = (
+        posixpath.basename(entry["name"]) for entry in system.ls(path, detail=True) if entry["type"] != "file"
+    )
+    return sorted(name for name in names if storage.exists(Layout(url).provenance(name)))
