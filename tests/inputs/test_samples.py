@@ -81,7 +81,7 @@ def test_a_bare_list_is_one_population(tmp_path, text):
     samples = read(tmp_path, text)
     assert populations(samples) == {"all": ["s2", "s4"]}
     assert (
-        "all 2; 1 listed but not in the genomes; 2 in the genomes but not listed"
+        "all 2; 1 listed but not in the genomes (z); 2 in the genomes but not listed"
         in samples.understood()["Samples"]
     )
 

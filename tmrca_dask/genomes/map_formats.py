@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tmrca_dask.core.errors import InputError
 from tmrca_dask.genomes.table import CONTIG_NAMES, Table, Vocabulary, matches, name_key
 from tmrca_dask.genomes.text import listed, problem
 
@@ -25,7 +26,7 @@ MIN_MAP_RATE = 0.05 * CM_PER_MB
 
 _MORGANS = {"cM": 0.01, "M": 1.0, "cM/Mb": CM_PER_MB, "per_base": 1.0}
 _BIN_BP = 10_000
-_WHOLE = r"\d+(\.0+)?|[\d.]+[eE]\+\d+"
+_WHOLE = r"\d+(\.0+)?|[\d.]+[eE]\+\d+|[1-9]\d{0,2}([,.' \x{a0}\x{202f}]\d{3})+"
 _BP = "(bp)?(b3[678]|hg1[89]|hg38|grch3[78])?"
 _DISTANCE = "(genetic|gen|g|cumulative|cum)?(map|pos|position|dist|distance)"
 _RATE = "(combined|mean|r|re|rec|recom|recomb|recombination)?rate"
@@ -143,7 +144,7 @@ def _name_of(columns: Mapping[str, int], table: Table) -> str:
 
 def _guess_columns(table: Table) -> tuple[str, dict[str, int]]:
     """The one format without a header that the first rows fit."""
-    head = table.select(np.arange(min(len(table), 1000)))
+    head = next(table.blocks(1000))
 
     def mostly(column: int, pattern: str) -> bool:
         return bool(matches(head.cells(column), pattern).mean() > 0.6)
@@ -152,15 +153,16 @@ def _guess_columns(table: Table) -> tuple[str, dict[str, int]]:
         return len(set(head.texts(column))) > 0.6 * len(head) + 0.4 and len(head) > 1
 
     def is_position(column: int) -> bool:
-        return mostly(column, rf"{_WHOLE}|[1-9]\d{{0,2}}([,.' \x{{a0}}\x{{202f}}]\d{{3}})+") and varies(
-            column
-        )
+        return mostly(column, _WHOLE) and varies(column)
 
     def is_range(column: int) -> bool:
         whole = matches(head.cells(column), _WHOLE) & matches(head.cells(column + 1), _WHOLE)
-        if whole.mean() < 0.9:
+        if whole.mean() <= 0.6:
             return False
-        starts, ends = (head.select(np.flatnonzero(whole)).positions(at) for at in (column, column + 1))
+        try:
+            starts, ends = (head.select(np.flatnonzero(whole)).positions(at) for at in (column, column + 1))
+        except InputError:
+            return False
         joined = len(starts) == 1 or np.mean(np.abs(starts[1:] - ends[:-1]) <= 1) > 0.3
         return bool((ends > starts).all() and joined)
 

@@ -85,7 +85,7 @@ class _Regions:
 
 
 def _rows_to_keep(bed: Bed, include: bool) -> NDArray[np.bool_]:
-    if bed.table.width > 3 and matches(bed.table.cells(3)[:1], _STATES)[0]:
+    if bed.table.width > 3 and matches(next(bed.table.blocks(1)).cells(3), _STATES)[0]:
         return matches(bed.table.cells(3), "CALLABLE") == include
     return np.ones(len(bed.starts), bool)
 

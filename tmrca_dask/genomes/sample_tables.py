@@ -92,7 +92,7 @@ def _sample_column(table: Table, columns: Sequence[Sequence[str]], known: Collec
         names = [name for name in columns[table.roles.get("sample", 0)] if name]
         raise problem(
             table.url,
-            f"none of its samples is in the genomes. It lists {listed(names, 3)}; they have "
+            f"none of its samples is in the genomes. It lists {listed(names, 3) or 'none'}; they have "
             f"{listed(list(known), 3)}. Use the genomes' names.",
         )
     named = table.roles.get("sample")

@@ -64,7 +64,7 @@ class Samples:
         matched = self._members[ALL] | self._population.keys()
         children = {child for members in groups.values() for child in self._children(members)}
         notes = {
-            "listed but not in the genomes": len(self._absent),
+            f"listed but not in the genomes ({listed(sorted(self._absent), 2)})": len(self._absent),
             "in the genomes but not listed, and left out": len(self.names) - len(matched),
             "without a population": len(matched - self._population.keys()) if self._population else 0,
             "left out of populations as children of others in them": len(children),

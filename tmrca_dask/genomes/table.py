@@ -8,9 +8,10 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +27,11 @@ CONTIG_NAMES = "chr|chro?m|chromosome(name)?|contig|scaffold|seqnames?|chrname|c
 _HEAD_LINES = 200
 _SPACES = " "
 """Stands for any run of spaces and tabs."""
+_HIDDEN = "\x01"
+"""Stands for a separator within quotation marks."""
 _BLANK = ' \t,;"\u00a0\ufeff\x1a'
 _COMMENTS = ("#", "```", "track ", "track\t", "browser ", "browser\t", '"#')
+_CONTIG = re.compile(r"(?!(NA|N/A|n/a|NaN|nan)$)[^\s<>#*][^\s<>]*")
 _QUOTED = re.compile(r'"[^"]*"')
 _THOUSANDS = re.compile(r"(?<=[\w][\s:])\d{1,3}(,\d{3})+(?=[\s:]|$)")
 
@@ -69,12 +73,18 @@ class Table:
     separator: str
     rows: pa.StringArray
     lines: NDArray[np.int64]
+    has_quotes: bool
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def select(self, rows: NDArray[np.int64]) -> "Table":
         return replace(self, rows=self.rows.take(to_arrow(rows)), lines=self.lines[rows])
+
+    def blocks(self, rows: int = 250_000) -> Iterator["Table"]:
+        """Parts small enough that their cells take little memory."""
+        for first in range(0, len(self), rows):
+            yield replace(self, rows=self.rows[first : first + rows], lines=self.lines[first : first + rows])
 
     def problem(self, row: int, message: str) -> InputError:
         return problem(self.url, message, int(self.lines[row]))
@@ -99,18 +109,27 @@ class Table:
         cells = self._cells.values.take(to_arrow((to_numpy(self._cells.offsets)[:-1] + column) * present))
         if not present.all():
             cells = pc.binary_repeat(cells, to_arrow(present.astype(np.int64)))
-        return cells if self.separator == _SPACES else pc.utf8_trim_whitespace(cells)
+        if self.has_quotes:
+            cells = pc.replace_substring(pc.utf8_trim(cells, ' "'), _HIDDEN, self.separator)
+        return pc.utf8_trim_whitespace(cells)
 
     def texts(self, column: int) -> list[str]:
         return [unicodedata.normalize("NFC", cell) for cell in self.cells(column).to_pylist()]
 
     def groups(self, column: int) -> dict[str, NDArray[np.int64]]:
-        """The rows of each contig that a column names, in the file's order."""
+        """The rows of each contig that a column names, even if a spreadsheet made 2.0 of 2."""
+        cells = (
+            self.cells(column)
+            if len(self) < 500_000
+            else pa.concat_arrays([part.cells(column) for part in self.blocks()])
+        )
         groups: dict[str, NDArray[np.int64]] = {}
-        for cell, rows in rows_by_value(self.cells(column)).items():
-            if not cell:
-                raise self.problem(rows[0], f"{self.name(column)} is empty, and should name a contig.")
-            name = re.sub(r"^(\d+)\.0$", r"\1", cell)
+        for cell, rows in rows_by_value(cells).items():
+            name = unicodedata.normalize("NFKC", cell)
+            if not name.isprintable() or not _CONTIG.fullmatch(name):
+                raise self._not_a(column, cells, rows[0], "a contig")
+            if re.fullmatch(r"\d\d?\.0|\d(\.\d+)?E\+0[01]", name):
+                name = f"{float(name):g}"
             groups[name] = np.union1d(groups[name], rows) if name in groups else rows
         return groups
 
@@ -121,13 +140,13 @@ class Table:
             values = _floats(pc.replace_substring(cells, ",", "."))
         if values is None or not np.isfinite(values).all():
             point = r"\." if self.separator == "," else "[.,]"
-            self.require(column, cells, rf"[+-]?(\d+{point}?\d*|{point}\d+)([eE][+-]?\d\d?)?", "a number")
+            self._require(column, cells, rf"[+-]?(\d+{point}?\d*|{point}\d+)([eE][+-]?\d\d?)?", "a number")
         assert values is not None
         return values
 
-    def positions(self, column: int, cells: pa.StringArray | None = None) -> NDArray[np.int64]:
+    def positions(self, column: int) -> NDArray[np.int64]:
         """Whole numbers of bases, however a spreadsheet, R or pandas wrote them."""
-        cells = self.cells(column) if cells is None else cells
+        cells = self.cells(column)
         if not len(cells) or pc.all(pc.ascii_is_decimal(cells)).as_py():
             values = _floats(cells)
         else:
@@ -138,7 +157,7 @@ class Table:
             raise self._not_a(column, cells, int(np.argmax(wrong)), "a position in whole bases")
         return values.astype(np.int64)
 
-    def require(self, column: int, cells: pa.StringArray, pattern: str, what: str) -> None:
+    def _require(self, column: int, cells: pa.StringArray, pattern: str, what: str) -> None:
         good = matches(cells, pattern)
         if not good.all():
             raise self._not_a(column, cells, int(np.argmin(good)), what)
@@ -154,25 +173,19 @@ class Table:
             )
             raise self._not_a(column, cells, int(np.argmax(rounded)), what)
         plain = r"\d+" if "." in marks else r"\d+(\.\d*)?([eE]\+?\d\d?)?"
-        self.require(column, cells, f"{plain}|{grouped}", "a position in whole bases")
+        self._require(column, cells, f"{plain}|{grouped}", "a position in whole bases")
         return pc.replace_substring_regex(cells, f"[{marks}]", "")
 
     def _not_a(self, column: int, cells: pa.StringArray, row: int, what: str) -> InputError:
         cell = cells[row].as_py()
         found = f"holds {quoted(cell)}" if cell else "is empty"
-        return self.problem(row, f"{self.name(column)} {found}, and should be {what}.")
-
-    @cached_property
-    def _has_quotes(self) -> bool:
-        return bool(len(self) and (np.frombuffer(self.rows.buffers()[2], np.uint8) == ord('"')).any())
+        title = (
+            " If this line is a title, start it with #." if self.lines[row] == 1 and not self.header else ""
+        )
+        return self.problem(row, f"{self.name(column)} {found}, and should be {what}.{title}")
 
     @cached_property
     def _cells(self) -> pa.ListArray:
-        if self._has_quotes:
-            rows = [_split(row, self.separator) for row in self.rows.to_pylist()]
-            offsets = np.cumsum([0, *map(len, rows)], dtype=np.int32)
-            cells = split_lines("\n".join(cell.replace("\n", " ") for row in rows for cell in row))
-            return pa.ListArray.from_arrays(to_arrow(offsets), cells)
         if self.separator == _SPACES:
             return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(self.rows))
         return pc.split_pattern(self.rows, self.separator)
@@ -180,8 +193,7 @@ class Table:
 
 def read_table(url: str, vocabulary: Vocabulary, *, first_bytes: int | None = None) -> Table:
     """The data rows of a file, without comments, empty rows, titles and repeats of the header."""
-    text = read_text(url, first_bytes=first_bytes)
-    lines = split_lines(text)
+    lines, has_quotes = _read_lines(url, first_bytes)
     filled = to_numpy(pc.binary_length(pc.utf8_ltrim(lines, _BLANK))) > 0
     comment = _starts_with(lines, _COMMENTS)
     numbers = np.flatnonzero(filled & ~comment)
@@ -198,12 +210,17 @@ def read_table(url: str, vocabulary: Vocabulary, *, first_bytes: int | None = No
             raise problem(url, "it has a header but no rows.")
     unbroken = numbers[-1] - numbers[0] + 1 == len(numbers)
     rows = lines[numbers[0] : numbers[-1] + 1] if unbroken else lines.take(to_arrow(numbers))
-    if '"' in text:
-        rows, numbers = _join_quoted_lines(url, rows, numbers, separator)
+    if has_quotes:
+        rows, numbers = _settle_quotes(url, rows, numbers, separator)
     if header and _has_row_names(header, rows[:_HEAD_LINES].to_pylist(), separator):
         header = ["", *header]
     preamble = "\n".join(top[: numbers[0]])
-    return Table(url, preamble, header, vocabulary.find(header), separator, rows, numbers + 1)
+    return Table(url, preamble, header, vocabulary.find(header), separator, rows, numbers + 1, has_quotes)
+
+
+def _read_lines(url: str, first_bytes: int | None) -> tuple[pa.StringArray, bool]:
+    text = read_text(url, first_bytes=first_bytes)
+    return split_lines(text), '"' in text
 
 
 def _find_separator(head: Sequence[str]) -> str:
@@ -269,30 +286,28 @@ def _has_row_names(header: Sequence[str], head: Sequence[str], separator: str) -
     return all(_filled(row) == len(header) + 1 for row in rows) and (numbered or in_quotes)
 
 
-def _join_quoted_lines(
+def _settle_quotes(
     url: str, rows: pa.StringArray, numbers: NDArray[np.int64], separator: str
 ) -> tuple[pa.StringArray, NDArray[np.int64]]:
-    """Makes one row of the lines that a quoted cell spans."""
+    """Hides the separators within quoted cells, and makes one row of the lines that such a cell spans."""
     mark = r"\s" if separator == _SPACES else re.escape(separator)
-    cell = rf' *"([^"]|"")*"[^{mark}]*|( *[^" {mark}][^{mark}]*)? *'
-    opens = matches(rows, rf'(({cell})[{mark}])* *"([^"]|"")*')
-    if not opens.any():
+    awkward = np.flatnonzero(~matches(rows, rf'([^"]*"[^"{mark}]*")*[^"]*'))
+    if not len(awkward):
         return rows, numbers
-    texts, joined, kept = rows.to_pylist(), [], []
-    row = 0
-    while row < len(texts):
-        pieces = [texts[row]]
-        kept.append(numbers[row])
-        is_open = opens[row]
-        row += 1
-        while is_open:
-            if row == len(texts):
-                raise problem(url, "a quotation mark opens a cell and never closes it.", kept[-1] + 1)
-            pieces.append(texts[row])
-            is_open = texts[row].count('"') % 2 == 0
-            row += 1
-        joined.append(" ".join(pieces))
-    return split_lines("\n".join(joined)), np.array(kept)
+    cell = rf' *"([^"]|"")*"[^{mark}]*|( *[^" {mark}][^{mark}]*)? *'
+    opens = matches(rows.take(to_arrow(awkward)), rf'(({cell})[{mark}])* *"([^"]|"")*')
+    texts = rows.to_pylist()
+    kept = np.ones(len(texts), bool)
+    for first, is_open in zip(awkward.tolist(), opens.tolist(), strict=True):
+        last = first
+        while is_open and kept[first]:
+            last += 1
+            if last == len(texts):
+                raise problem(url, "a quotation mark opens a cell and never closes it.", numbers[first] + 1)
+            kept[last], is_open = False, texts[last].count('"') % 2 == 0
+        cells = _split(" ".join(texts[first : last + 1]), separator)
+        texts[first] = separator.join(cell.replace(separator, _HIDDEN) or '""' for cell in cells)
+    return split_lines("\n".join(compress(texts, kept))), numbers[kept]
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tmrca_dask.genomes.table import (
     CONTIG_NAMES,
@@ -35,9 +36,10 @@ SPELLINGS = (
 )
 """In the syntax that Python and Arrow share. The first that fits holds."""
 
+_BLOCK_ROWS = 50_000
 _PARTS = ("contig", "position", "id", "allele", "other_allele")
 _BUILD = "(bp)?(b3[78]|hg19|hg38|grch3[78])?"
-_NO_VALUE = r"\.|NA|N/A|n/a|#N/A|nan|NaN"
+_NO_VALUE = split_lines(".\nNA\nN/A\nn/a\n#N/A\nnan\nNaN")
 
 _VOCABULARY = Vocabulary(
     {
@@ -75,59 +77,70 @@ class VariantColumns(NamedTuple):
     allele_is_alt: bool
 
 
-def read_variant_columns(url: str) -> VariantColumns:
+def read_variant_columns(url: str) -> list[VariantColumns]:
+    """In blocks of rows."""
     table = read_table(url, _VOCABULARY)
-    roles = dict(table.roles) if table.header else _guess_roles(table)
+    roles = _checked_roles(table) if table.header else _guess_roles(table)
+    return [_read_block(block, roles) for block in table.blocks(_BLOCK_ROWS)]
+
+
+def _read_block(table: Table, roles: dict[str, int]) -> VariantColumns:
+    blank = pc.binary_repeat(table.rows, to_arrow(np.zeros(len(table), np.int64)))
+    cells = dict.fromkeys(_VOCABULARY.roles, blank) | {
+        role: _cells(table, at, blank) for role, at in roles.items()
+    }
+    contig, position = _places(table, roles, cells)
+    has_rs_id = matches(cells["id"], r"rs\d+")
+    rs_id = pc.if_else(_mask(has_rs_id), cells["id"], blank)
+    spelled = _first(cells["variant"], cells["id"])
+    parts = _parse(table, spelled, blank, settled=(position > 0) | has_rs_id)
+    position = np.where(position > 0, position, to_numpy(parts["position"]))
+    contig = _first(contig, parts["contig"])
+
+    allele_is_alt = "alt" in roles and "allele" not in roles
+    reference, alternate = _bases(cells["ref"]), _bases(cells["alt"])
+    allele = alternate if allele_is_alt else _bases(cells["allele"])
+    other = pc.if_else(pc.equal(allele, alternate), reference, blank)
+    if not pc.all(_is_filled(spelled)).as_py():
+        spelled = _first(spelled, _joined(contig, pc.cast(to_arrow(position), pa.string())))
+    return VariantColumns(
+        _joined(spelled, pc.if_else(_is_filled(parts["allele"]), blank, allele)),
+        contig,
+        to_arrow(position),
+        _first(rs_id, parts["id"]),
+        _first(allele, parts["allele"]),
+        cells["populations"],
+        _first(other, parts["other_allele"]),
+        allele_is_alt,
+    )
+
+
+def _checked_roles(table: Table) -> dict[str, int]:
+    roles = dict(table.roles)
     if "unclear" in roles and "allele" not in roles and "alt" not in roles:
         raise problem(
-            url,
+            table.url,
             f"{table.name(roles['unclear'])} does not say which allele was selected. Name that allele's "
             "column `allele`, or remove the alleles to date the derived one.",
         )
     if (
         "position" in roles
         and "contig" not in roles
-        and matches(table.cells(roles["position"])[:1], ".+:.+")[0]
+        and ":" in next(table.blocks(1)).texts(roles["position"])[0]
     ):
         roles["variant"] = roles.pop("position")
-    blank = pc.binary_repeat(table.rows, to_arrow(np.zeros(len(table), np.int64)))
-    cells = {
-        role: _cells(table, roles[role], blank) if role in roles else blank for role in _VOCABULARY.roles
-    }
-    placed = "contig" in roles and ("position" in roles or "start" in roles)
-    spelled = _first(cells["variant"], cells["id"])
-    if not placed and "variant" not in roles and "id" not in roles:
+    if not (_has_places(roles) or "variant" in roles or "id" in roles):
         message = f"the columns {listed(table.header, 10)} do not say where its variants are."
-        raise problem(url, f"{message} It needs `variant`, `rsid`, or `contig` and `position`.")
-    position = _positions(table, roles, cells) if placed else np.zeros(len(table), np.int64)
-    parts = _parse(table, spelled, blank, position > 0)
-    position = np.where(position > 0, position, to_numpy(parts["position"]))
-    contig = _first(pc.replace_substring_regex(cells["contig"], r"^(\d+)\.0$", r"\1"), parts["contig"])
-    contig = pc.binary_repeat(contig, to_arrow((position > 0).astype(np.int64)))
-    allele_is_alt = "alt" in roles and "allele" not in roles
-    # R and spreadsheets take a column of T for a column of truth values.
-    column = pc.replace_substring_regex(
-        pc.utf8_upper(cells["alt" if allele_is_alt else "allele"]), "^TRUE$", "T"
-    )
-    allele = _first(column, parts["allele"])
-    other = _first(pc.utf8_upper(cells["ref"]) if allele_is_alt else blank, parts["other_allele"])
-    rs_id = pc.if_else(pc.starts_with(cells["id"], "rs"), cells["id"], blank)
-    place = _joined(contig, pc.cast(to_arrow(position), pa.string()))
-    text = _joined(_first(spelled, place), pc.if_else(_is_filled(parts["allele"]), blank, column))
-    return VariantColumns(
-        text,
-        contig,
-        to_arrow(position),
-        _first(rs_id, parts["id"]),
-        allele,
-        cells["populations"],
-        other,
-        allele_is_alt,
-    )
+        raise problem(table.url, f"{message} It needs `variant`, `rsid`, or `contig` and `position`.")
+    return roles
+
+
+def _has_places(roles: dict[str, int]) -> bool:
+    return "contig" in roles and ("position" in roles or "start" in roles)
 
 
 def _guess_roles(table: Table) -> dict[str, int]:
-    head = table.select(np.arange(min(len(table), 100)))
+    head = next(table.blocks(100))
     kinds = ""
     for column in range(table.width):
         cells = head.cells(column)
@@ -159,44 +172,53 @@ def _guess_roles(table: Table) -> dict[str, int]:
 
 def _cells(table: Table, column: int, blank: pa.StringArray) -> pa.StringArray:
     cells = table.cells(column)
-    return pc.if_else(pc.match_substring_regex(cells, f"^({_NO_VALUE})$"), blank, cells)
+    return pc.if_else(pc.is_in(cells, _NO_VALUE), blank, cells)
 
 
-def _positions(table: Table, roles: dict[str, int], cells: dict[str, pa.StringArray]) -> np.ndarray:
-    """0 for a row that leaves both contig and position empty."""
-    role = "position" if "position" in roles else "end" if "end" in roles else "start"
-    rows = np.flatnonzero(matches(cells[role], ".+") | matches(cells["contig"], ".+"))
-    placed = table if len(rows) == len(table) else table.select(rows)
-    found = placed.positions(roles[role])
-    placed.require(roles["contig"], placed.cells(roles["contig"]), ".+", "a contig")
-    if role == "start" or (role == "end" and (found - placed.positions(roles["start"]) > 1).any()):
-        raise problem(
-            table.url, "a start may count from 0 or from 1. Give a column `position`, as in the VCF."
-        )
-    if not found.all():
-        raise placed.problem(int(np.argmin(found)), "positions count from 1, as in the VCF.")
-    position = np.zeros(len(table), np.int64)
-    position[rows] = found
-    return position
+def _bases(cells: pa.StringArray) -> pa.StringArray:
+    """R and spreadsheets take a column of T for a column of truth values."""
+    return pc.replace_substring(pc.ascii_upper(cells), "TRUE", "T")
+
+
+def _places(
+    table: Table, roles: dict[str, int], cells: dict[str, pa.StringArray]
+) -> tuple[pa.StringArray, NDArray[np.int64]]:
+    """The contig and position columns. A row may leave both empty."""
+    codes, position = np.zeros((2, len(table)), np.int64)
+    groups = {}
+    if _has_places(roles):
+        role = "position" if "position" in roles else "end" if "end" in roles else "start"
+        rows = np.flatnonzero(to_numpy(pc.binary_length(_first(cells[role], cells["contig"]))))
+        placed = table if len(rows) == len(table) else table.select(rows)
+        position[rows] = found = placed.positions(roles[role])
+        groups = placed.groups(roles["contig"])
+        if role == "start" or (role == "end" and (found - placed.positions(roles["start"]) > 1).any()):
+            message = "a start may count from 0 or from 1. Give a column `position`, as in the VCF."
+            raise problem(table.url, message)
+        if not found.all():
+            raise placed.problem(int(np.argmin(found)), "positions count from 1, as in the VCF.")
+        for code, members in enumerate(groups.values(), 1):
+            codes[rows[members]] = code
+    return split_lines("\n".join(["", *groups])).take(to_arrow(codes)), position
 
 
 def _parse(
-    table: Table, spelled: pa.StringArray, blank: pa.StringArray, placed: np.ndarray
+    table: Table, spelled: pa.StringArray, blank: pa.StringArray, settled: NDArray[np.bool_]
 ) -> dict[str, pa.Array]:
-    """The parts of each spelled variant. A row that is `placed` by its own columns needs none."""
+    """The parts of each spelled variant. In a row that other columns have `settled`, it may be any label."""
     parts = dict.fromkeys(_PARTS, blank)
     done = np.zeros(len(table), bool)
     filled = to_numpy(pc.binary_length(spelled)) > 0
     for pattern in SPELLINGS:
         fits = matches(spelled, pattern) & ~done if (filled & ~done).any() else np.zeros_like(done)
         if fits.any():
-            chosen = pc.cast(to_arrow(fits.view(np.uint8)), pa.bool_())
+            chosen = _mask(fits)
             found = pc.extract_regex(spelled.filter(chosen), f"^(?:{pattern})$")
             for field in found.type:
                 parts[field.name] = pc.replace_with_mask(parts[field.name], chosen, found.field(field.name))
             done |= fits
-    if not (done | placed).all():
-        row = int(np.argmin(done | placed))
+    if not (done | settled).all():
+        row = int(np.argmin(done | settled))
         found = (
             f"{quoted(spelled[row].as_py())} is not a variant" if filled[row] else "this row names no variant"
         )
@@ -204,10 +226,14 @@ def _parse(
     digits = pc.utf8_lpad(pc.replace_substring(parts["position"], ",", ""), 1, "0")
     return parts | {
         "position": pc.cast(digits, pa.int64()),
-        "id": pc.replace_substring_regex(parts["id"], r"^(?:RS|Rs|rS)(\d+)$", r"rs\1"),
+        "id": pc.if_else(_mask(matches(parts["id"], r"(?i)rs\d+")), pc.ascii_lower(parts["id"]), parts["id"]),
         "allele": pc.utf8_upper(parts["allele"]),
         "other_allele": pc.utf8_upper(parts["other_allele"]),
     }
+
+
+def _mask(flags: NDArray[np.bool_]) -> pa.BooleanArray:
+    return pc.cast(to_arrow(flags.view(np.uint8)), pa.bool_())
 
 
 def _is_filled(cells: pa.StringArray) -> pa.BooleanArray:

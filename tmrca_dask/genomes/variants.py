@@ -79,14 +79,14 @@ VariantText = Annotated[str, AfterValidator(_checked)]
 class VariantTable:
     """A file's variants, held as Arrow columns and made into objects only as they are iterated."""
 
-    columns: VariantColumns
+    blocks: Sequence[VariantColumns]
 
     def __len__(self) -> int:
-        return len(self.columns.text)
+        return sum(len(block.text) for block in self.blocks)
 
     def __iter__(self) -> Iterator[Variant]:
-        for first in range(0, len(self), _BATCH):
-            cells = (column[first : first + _BATCH].to_pylist() for column in self.columns[:-1])
+        for block in self.blocks:
+            cells = (column.to_pylist() for column in block[:-1])
             for text, contig, position, name, allele, labels, other in zip(*cells, strict=True):
                 yield Variant(
                     text,
@@ -96,13 +96,13 @@ class VariantTable:
                     allele or None,
                     _labels(labels) if labels else (),
                     other or None,
-                    self.columns.allele_is_alt,
+                    block.allele_is_alt,
                 )
 
     @property
     def populations(self) -> list[str]:
         """Every label that its rows name."""
-        cells = pc.unique(self.columns.populations).to_pylist()
+        cells = (cell for block in self.blocks for cell in pc.unique(block.populations).to_pylist())
         return list(dict.fromkeys(label for cell in cells for label in _labels(cell)))
 
 
@@ -116,9 +116,7 @@ def read_variants(url: str) -> VariantTable:
 
 def variant_needs(variants: Iterable[Variant], flank_bp: int) -> Needs:
     """The merged windows round variants with a position, and the IDs of those without."""
-    positions, ids = (
-        _split_table(variants.columns) if isinstance(variants, VariantTable) else _split(variants)
-    )
+    positions, ids = _split_table(variants.blocks) if isinstance(variants, VariantTable) else _split(variants)
     regions = [
         (contig, start, end)
         for contig, found in positions.items()
@@ -138,11 +136,13 @@ def _split(variants: Iterable[Variant]) -> tuple[dict[str, NDArray[np.int64]], l
     return {contig: np.array(found) for contig, found in positions.items()}, list(dict.fromkeys(ids))
 
 
-def _split_table(columns: VariantColumns) -> tuple[dict[str, NDArray[np.int64]], list[str]]:
-    position = to_numpy(columns.position)
-    placed = {contig: position[rows] for contig, rows in rows_by_value(columns.contig).items() if contig}
-    unplaced = pc.invert(pc.cast(columns.position, pa.bool_()))
-    return placed, pc.unique(columns.id.filter(unplaced)).to_pylist()
+def _split_table(blocks: Sequence[VariantColumns]) -> tuple[dict[str, NDArray[np.int64]], list[str]]:
+    position = pa.concat_arrays([block.position for block in blocks])
+    rows = rows_by_value(pa.concat_arrays([block.contig for block in blocks]))
+    ids = pa.concat_arrays([block.id for block in blocks]).filter(pc.invert(pc.cast(position, pa.bool_())))
+    return {contig: to_numpy(position)[at] for contig, at in rows.items() if contig}, pc.unique(
+        ids
+    ).to_pylist()
 
 
 def locate(variants: Iterable[Variant], genomes: Genomes) -> Iterator[Site | str]:
