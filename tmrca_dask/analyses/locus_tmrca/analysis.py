@@ -138,7 +138,8 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
                 [f"{each.key} ({counted(each.samples.size, 'sample')})" for each in self._cohorts], 30
             )
         else:
-            groups = f"the two copies of each of {counted(sum(each.samples.size for each in self._cohorts), 'genome')}"
+            genomes = sum(each.samples.size for each in self._cohorts)
+            groups = f"{counted(genomes, 'genome')}, with two copies each"
         sets = [f"{name} ({sum(map(len, blocks)):,} loci)" for name, blocks in self._layout.items()]
         return {"Loci": text, "Groups": groups, **({"Fitted apart": listed(sets)} if len(sets) > 1 else {})}
 

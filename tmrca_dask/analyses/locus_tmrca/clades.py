@@ -93,8 +93,8 @@ def tang_partition(
 ) -> Clades:
     """Split each locus's haplotypes into the two clades at its root.
 
-    `haplotypes` is [sites, haplotypes], as in scikit-allel: allele codes 0 to 3, negative where missing. Locus i
-    has rows `first_site[i]:last_site[i]`. `present[i, j]` says whether haplotype j exists there.
+    `haplotypes` is [sites, haplotypes], as in scikit-allel: allele codes 0 to 3, negative where missing.
+    Locus i has rows `first_site[i]:last_site[i]`. `present[i, j]` says whether haplotype j exists there.
     """
     codes = np.asarray(haplotypes)
     if codes.ndim != 2 or codes.shape[1] < 2 or codes.dtype.kind not in "biu" or codes.max(initial=0) > 3:

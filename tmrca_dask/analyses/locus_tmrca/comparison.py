@@ -1,4 +1,4 @@
-"""Groups' mean times, alone and against each other, with intervals from a jackknife over stretches of genome."""
+"""Groups' mean times and their ratios, with intervals from a jackknife over stretches of genome."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ _T_QUANTILE = 2.045
 
 @dataclass(frozen=True)
 class GroupTimes:
-    """A group's time at each locus before shrinking, as shrunken ones would hide how uncertain their mean is."""
+    """A group's time at each locus, not shrunk: shrinking would hide how uncertain their mean is."""
 
     times: np.ndarray
     exposure: np.ndarray

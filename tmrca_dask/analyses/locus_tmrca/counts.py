@@ -87,22 +87,23 @@ def count_population(task: CountTask, rng: np.random.Generator) -> Result:
 def local_call_rate(called: np.ndarray, sites: np.ndarray) -> np.ndarray:
     """[loci, samples]: the share of each locus that was seen, from the share of its sites that were called.
 
-    A locus has few sites, and more of them the older it is, so its own share would bias its time. Each share is
-    shrunk to its column's by as much as binomial chance explains their spread.
+    A locus has few sites, and more the older it is, so its own share would bias its time. Unless it stands
+    out, it is shrunk to the sample's by as much as binomial chance explains the spread of the others.
     """
-    sites = sites.astype(float)
-    pooled = np.divide(
-        called.sum(axis=0), sites.sum(axis=0), out=np.ones(sites.shape[1]), where=sites.any(axis=0)
+
+    def pool(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        total = (weights * sites).sum(axis=0)
+        share = np.divide((weights * called).sum(axis=0), total, out=np.ones(total.size), where=total > 0)
+        return share, called - share * sites, np.maximum(share * (1 - share), 1e-12)
+
+    _, excess, chance = pool(sites > 0)
+    ordinary = excess**2 <= _DISTINCT_RATE * np.maximum(sites * chance, 0.5)
+    pooled, excess, chance = pool(ordinary)
+    pairs = (ordinary * sites * (sites - 1.0)).sum(axis=0)
+    correlation = np.clip(
+        (ordinary * (excess**2 / chance - sites)).sum(axis=0) / np.maximum(pairs, 1), 0, 0.999
     )
-    excess = called - pooled * sites
-    chance = np.maximum(pooled * (1 - pooled), 1e-12)
-    spread = (excess**2 / chance - sites).sum(axis=0) / np.maximum((sites * (sites - 1)).sum(axis=0), 1)
-    correlation = np.clip(spread, 0, 0.999)
-    trust = np.where(
-        excess**2 > _DISTINCT_RATE * np.maximum(sites * chance, 0.5),
-        1,
-        sites * correlation / (1 + (sites - 1) * correlation),
-    )
+    trust = np.where(ordinary, sites * correlation / (1 + (sites - 1) * correlation), 1)
     return pooled + trust * excess / np.maximum(sites, 1e-12)
 
 

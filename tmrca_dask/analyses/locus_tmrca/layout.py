@@ -101,7 +101,8 @@ def place(params: LocusTmrcaParams, genomes: Genomes) -> tuple[list[Loci], int]:
     if not found.keys() & set(contigs):
         raise problem(
             params.loci.bed,
-            f"it has no locus on {listed(contigs)}, only on {listed(list(found)) or 'none'}. Name its contigs as the genomes do.",
+            f"it has no locus on {listed(contigs)}, only on {listed(list(found)) or 'none'}. "
+            "Name its contigs as the genomes do.",
         )
     return [found[contig] for contig in contigs if contig in found], sum(map(len, found.values()))
 
@@ -120,7 +121,7 @@ def contigs_apart(params: LocusTmrcaParams, available: Mapping[str, int | None])
 def tile(
     params: LociParams, extents: Mapping[str, tuple[int, int]], lengths: Mapping[str, int | None]
 ) -> list[Loci]:
-    """Tiles count from each contig's first base, so a locus is the same whatever part of it the data holds."""
+    """Tiles count from each contig's first base, so they stay put whatever part of it the data holds."""
     period = params.length_bp + params.gap_bp
     ranges = {
         contig: range((start + params.gap_bp) // period * period, end, period)
@@ -147,8 +148,8 @@ def read_loci(url: str, rate_column: str | None, assembly: Assembly) -> list[Loc
     if (lengths := bed.ends - bed.starts).max() > MAX_LOCUS_BP:
         raise bed.table.problem(
             int(lengths.argmax()),
-            f"a locus may have {MAX_LOCUS_BP:,} bases, and this has {lengths.max():,}. To tile a region, give "
-            "it as `mask.include`, and set `length_bp` and `gap_bp`.",
+            f"a locus may have {MAX_LOCUS_BP:,} bases, and this has {lengths.max():,}. To tile a region, "
+            "give it as `mask.include`, and set `length_bp` and `gap_bp`.",
         )
     pieces: dict[str, list[np.ndarray]] = {}
     for name, rows in bed.rows.items():
@@ -179,8 +180,8 @@ def _relative_rates(bed: Bed, column_name: str) -> np.ndarray:
     else:
         raise problem(
             table.url,
-            f"it has no column {quoted(column_name)} for `rate_column`.{suggestion(column_name, table.header)} "
-            f"Give a name from its header, or a number from 4 up. It has {table.width} columns.",
+            f"it has no column {quoted(column_name)} for `rate_column`."
+            f"{suggestion(column_name, table.header)} Give a name from its header, or a number from 4 up.",
         )
     rates = table.numbers(column)
     if not 0.05 < np.median(rates) < 20:

@@ -12,8 +12,6 @@ from tmrca_dask.genomes.table import to_arrow, to_numpy
 
 MIN_LOCI = 100
 MIN_VARIABLE_LOCI = 10
-# How fast the rate of coalescence rises into the past, as it does after growth, and the prior probability of each.
-_TRENDS = {0: 0.5, 1: 0.25, 5: 0.25}
 _EXPOSURE_BIN = 0.04
 _CHUNK_VALUES = 1 << 16
 
@@ -60,13 +58,23 @@ def mixture_tmrca(differences: ArrayLike, exposure: ArrayLike) -> MixtureFit:
         # The floor keeps exp off its slow path for numbers too small to matter.
         return np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -100))
 
-    coordinate = np.log((grid.times + grid.offset) / mean_time)
-    widths = np.diff(grid.edges) / mean_time
-    baselines = [
-        Baseline(widths * (1 + trend * grid.times / mean_time) / (1 + trend), coordinate, probability)
-        for trend, probability in _TRENDS.items()
-    ]
+    baselines = _pair_baselines(grid, mean_time)
     return fit_mixture(counts.astype(int), exposure, poisson, grid, baselines)
+
+
+def _pair_baselines(grid: Grid, mean_time: float) -> list[Baseline]:
+    times, widths = grid.times / mean_time, np.diff(grid.edges) / mean_time
+    logs = np.log(times + grid.offset / mean_time)
+    # On this scale the curve levels out among the oldest loci, which are too few to shape it.
+    levelling = logs - np.log1p(times / 3)
+    return [
+        Baseline(widths, levelling, 0.55),
+        # After growth, the rate of coalescence rises into the past.
+        Baseline(widths * (1 + times) / 2, levelling, 0.18),
+        Baseline(widths * (1 + 5 * times) / 6, levelling, 0.17),
+        # Where populations joined, it changes sharply.
+        Baseline(widths, 2 * logs, 0.1),
+    ]
 
 
 def require_enough(differences: np.ndarray) -> None:
@@ -74,7 +82,7 @@ def require_enough(differences: np.ndarray) -> None:
         raise TooFewLoci(f"too few loci for empirical Bayes: {differences.size}, and it needs {MIN_LOCI}")
     if (variable := np.count_nonzero(differences)) < MIN_VARIABLE_LOCI:
         raise TooFewLoci(
-            f"too few loci with a difference for empirical Bayes: {variable}, and it needs {MIN_VARIABLE_LOCI}"
+            f"too few loci differ for empirical Bayes: {variable}, and it needs {MIN_VARIABLE_LOCI}"
         )
 
 
@@ -86,7 +94,10 @@ def fit_mixture(
     baselines: Sequence[Baseline],
     locus_weight: float = 1.0,
 ) -> MixtureFit:
-    """Fit the prior on pooled cells of like loci, then date each distinct (count, exposure) exactly."""
+    """Fit the prior on pooled cells of like loci, then date each distinct (count, exposure) exactly.
+
+    In the fit, each locus counts for `locus_weight`.
+    """
     example, cell_of_locus = distinct_rows(counts, exposure)
     counts, exposure, loci = counts[example], exposure[example], np.bincount(cell_of_locus)
 
@@ -99,16 +110,16 @@ def fit_mixture(
     rows = _CHUNK_VALUES // prior.size
     for start in range(0, counts.size, rows):
         chunk = slice(start, start + rows)
-        posterior = likelihood(counts[chunk], exposure[chunk]) * prior
-        cumulative = np.cumsum(posterior, axis=1)
-        estimates[0, chunk] = posterior @ grid.times / cumulative[:, -1]
+        exact = likelihood(counts[chunk], exposure[chunk])
+        estimates[0, chunk] = exact @ (prior * grid.times) / (exact @ prior)
+        cumulative = np.cumsum(exact * prior, axis=1)
         estimates[1:, chunk] = [quantile(grid.edges, cumulative, share) for share in (0.025, 0.975)]
     mean, low, high = estimates[:, cell_of_locus]
     return MixtureFit(mean, low, high, grid.edges, prior)
 
 
 def distinct_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An example of each distinct row, and each row's place among those. Far quicker than `np.unique(axis=0)`."""
+    """An example of each distinct row, and each row's place among those. By hashing, not sorting."""
     codes = np.zeros(columns[0].size, np.int64)
     for column in columns:
         values = to_arrow(column + 0).dictionary_encode()

@@ -18,11 +18,11 @@ class LociParams(Model):
     bed: JobPath | None = None
     """A BED file with one locus a row, in place of tiling."""
     rate_column: str | None = None
-    """The number or name of a column of `bed` with each locus's mutation rate, as a multiple of `mutation_rate`."""
+    """The number or name of a column of `bed` with each locus's rate, as a multiple of `mutation_rate`."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if self.bed and self.model_fields_set & {"length_bp", "gap_bp"}:
+        if self.bed and self.model_dump(include={"length_bp", "gap_bp"}, exclude_defaults=True):
             raise ValueError("give either `bed`, or `length_bp` and `gap_bp`, but not both")
         if self.rate_column and not self.bed:
             raise ValueError("`rate_column` names a column of `bed`, so give that too")

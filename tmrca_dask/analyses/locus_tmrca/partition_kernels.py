@@ -32,8 +32,8 @@ def partition_loci(
     """Summarise each locus: rows `first_site` to `last_site` of `calls`, among its `present` haplotypes.
 
     `between[offsets[i] + k]` gets the number of pairs across the root of locus i that differ at k sites.
-    `diversity[i]` gets the mean distance, `reach[i]` the expected largest among `REACH_PAIRS` random pairs, and
-    `recombined[i]` the result of the four-gamete test.
+    `diversity[i]` gets the mean distance, `reach[i]` the expected largest among `REACH_PAIRS` random pairs,
+    and `recombined[i]` the result of the four-gamete test.
     """
     haplotypes = calls.shape[1]
     slots = np.empty(1 << int(math.log2(haplotypes) + 2), np.int32)

@@ -1,7 +1,8 @@
 """The mixture estimator for more than two haplotypes.
 
 An average over pairs is not Poisson: the pairs share branches, and the partition is itself inferred from the
-mutations. So its likelihood is measured, by putting simulated trees like the sample's through the same partition.
+mutations. So its likelihood is measured, on simulated trees like the sample's. A locus is summed up by its
+depth: the mean of Tang's D and its `reach`, which together say a little more than D alone.
 """
 
 from dataclasses import replace
@@ -34,15 +35,15 @@ _SHAPE_ERROR = 0.25
 def population_tmrca(clades: Clades, exposure: ArrayLike, *, call_rate: float = 1.0) -> MixtureFit:
     """Date the root of each locus's tree. Raises `TooFewLoci` as `mixture_tmrca` does.
 
-    `exposure` is 2 x mutation rate x the length at which a typical pair of haplotypes are both called, for each
-    locus or for all. `call_rate` is the share of single calls that are not missing.
+    `exposure` is 2 x mutation rate x the length at which a typical pair of haplotypes are both called, for
+    each locus or for all. `call_rate` is the share of single calls that are not missing.
     """
     if (clades.haplotypes == 2).all():
         return mixture_tmrca(clades.differences, exposure)
     exposure = np.broadcast_to(checked(exposure, "exposure", positive=True), clades.reach.shape)
     require_enough(clades.reach)
     simulated = simulate_like(clades, exposure, call_rate)
-    # D drifts with the sample's size where mutations are few, so a smaller simulated sample cannot stand for it.
+    # D drifts with the sample's size where mutations are few, so fewer simulated tips cannot mimic it.
     weight = 0.5 if np.median(clades.haplotypes) <= MAX_TIPS else 0.0
     depth, simulated_depth = (
         weight * each.differences + (1 - weight) * each.reach for each in (clades, simulated.clades)
@@ -56,12 +57,16 @@ def population_tmrca(clades: Clades, exposure: ArrayLike, *, call_rate: float = 
     ]
     classes = _classify(depth)
     likelihood = _measure_likelihood(simulated, simulated_depth, grid.times, classes.max() + 1)
-    fit = fit_mixture(
-        classes, exposure, likelihood, grid, baselines, 1 / (1 + depth.size / _MAX_EFFECTIVE_LOCI)
-    )
+    locus_weight = 1 / (1 + depth.size / _MAX_EFFECTIVE_LOCI)
+    fit = fit_mixture(classes, exposure, likelihood, grid, baselines, locus_weight)
 
-    slack = 1.96 * _SHAPE_ERROR / np.sqrt(1 + fit.mean * exposure)
-    below, above = (np.exp(np.hypot(np.log(end / fit.mean), slack)) for end in (fit.low, fit.high))
+    # Times more varied than the simulated ones, as after a bottleneck, leave the young end least certain.
+    fitted_mean = fit.probability @ grid.times
+    variation = fit.probability @ np.abs(grid.times / fitted_mean - 1) / np.abs(times / mean - 1).mean()
+    young_error = _SHAPE_ERROR + max(np.log(variation), 0)
+    fading = 1.96 / np.sqrt(1 + fit.mean * exposure)
+    below = np.exp(np.hypot(np.log(fit.low / fit.mean), young_error * fading))
+    above = np.exp(np.hypot(np.log(fit.high / fit.mean), _SHAPE_ERROR * fading))
     return replace(fit, low=fit.mean / below, high=fit.mean * above)
 
 
@@ -72,7 +77,7 @@ def _classify(depth: np.ndarray) -> np.ndarray:
 def _measure_likelihood(
     simulated: SimulatedLoci, depth: np.ndarray, times: np.ndarray, classes: int
 ) -> Likelihood:
-    """An ordinal regression of the simulated depths: their root is normal, and cut where their classes fall."""
+    """An ordinal regression of the simulated depths, whose square root is taken as normal."""
     from scipy.special import ndtr
 
     young, old = np.quantile(simulated.times[simulated.typical], [0.005, 0.995])
@@ -118,7 +123,7 @@ def _log_linear_fit(design: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _match_cuts(
     simulated_classes: np.ndarray, mean: np.ndarray, deviation: np.ndarray, classes: int
 ) -> np.ndarray:
-    """Edges at which the normals give each class its simulated share, as depths come in lumps at whole numbers."""
+    """Edges at which the normals give each class its simulated share: depths bunch at whole numbers."""
     normal = np.sort(mean + deviation * np.random.default_rng(0).standard_normal((8, mean.size)), axis=None)
     plain = (np.arange(classes) + 0.5) * _CLASS_WIDTH
     shares = np.cumsum(np.bincount(simulated_classes, minlength=classes))[:classes] / mean.size

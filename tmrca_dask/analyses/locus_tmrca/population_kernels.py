@@ -69,8 +69,8 @@ def draw_tables(
 def simulate_trees(split: float, rng: np.random.Generator, ranks: np.ndarray, times: np.ndarray) -> None:
     """Coalescent trees for tips drawn evenly from two demes that parted at time `split`.
 
-    With the tips in a row, each merger closes a gap between neighbours, and `ranks[i, gap]` counts the mergers
-    above it in tree i. `times[i]` gets the times of the mergers, youngest first.
+    With the tips in a row, each merger closes a gap between neighbours, and `ranks[i, gap]` counts the
+    mergers above it in tree i. `times[i]` gets the times of the mergers, youngest first.
     """
     tips = ranks.shape[1] + 1
     gaps = np.empty(tips - 1, np.int64)

@@ -1,7 +1,8 @@
 """A smooth distribution of times, fitted to the loci themselves.
 
 The distribution is written as a rate of coalescence through time: a baseline rate, times the exponential of a
-smooth curve. How far the curve may bend is not chosen but averaged over, each allowance weighted by its evidence.
+smooth curve. Neither the baseline nor how far the curve may bend is chosen: every combination is fitted, and
+they are averaged by their evidence.
 """
 
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ _ALLOWANCES = {0.1: 0.45, 0.5: 0.3, 1.3: 0.17, 3.0: 0.08}
 _LEVEL_SD = 3.0
 _BUMP_WIDTH = 0.45
 _TREND_SD = 0.5
-# Spread over the whole grid, so that a wild locus (a paralog, say) is dated by its own count and bends nothing.
+# Spread over the whole grid, so that a wild locus (a paralog, say) is dated by its own count alone.
 _OUTLIER_SHARE = 1e-6
 _MAX_BINS = 3000
 _MAX_STEPS = 200

@@ -1,7 +1,7 @@
 """Simulated loci whose trees are shaped like a sample's, as its allele frequencies show them.
 
 A shape has two numbers. The sample is drawn from two demes that parted `split` ago, which gives a deep, even
-root. Every coalescent time is then raised to `power`: under 1 for the star-like trees of a growing population.
+root. Every coalescent time is then raised to `power`: under 1 for the star-like trees that growth gives.
 """
 
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ def simulate_like(clades: Clades, exposure: np.ndarray, call_rate: float) -> Sim
 
 
 def likely_shapes(clades: Clades) -> list[Shape]:
-    """The shape with no split that best gives the sample's allele frequencies, and any better one with a split."""
+    """The shape with no split that best fits the allele frequencies, and any better one with a split."""
     haplotypes, totals = int(np.median(clades.haplotypes)), clades.segregating.sum(axis=0)
     if haplotypes < 4 or not totals[0]:
         return [Shape(0.0, 1.0, 1.0)]
@@ -108,7 +108,7 @@ def _simulate(shape: Shape, clades: Clades, exposure: np.ndarray, call_rate: flo
 
 @cache
 def mean_lengths(tips: int) -> np.ndarray:
-    """[splits, powers]: a tree's expected length, the integral over time of its lineages while two or more last."""
+    """[splits, powers]: a tree's mean length, as the integral over time of its lineages if two or more."""
     counts = np.arange(tips + 1)
     rates = counts * (counts - 1) / 2
     decay, vectors = np.linalg.eig(np.diag(-rates) + np.diag(rates[1:], -1))

@@ -1,0 +1,1 @@
+"""King and Wakeley's simulation study, and the accuracy of the mixture estimator."""
