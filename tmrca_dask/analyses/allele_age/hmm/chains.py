@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.hmm.tracts import Flank, Tree, draw_tracts, site_factors, tabulate
+from tmrca_dask.analyses.allele_age.hmm.tracts import (
+    Flank,
+    Tree,
+    draw_tracts,
+    lead_of_ones,
+    site_factors,
+    tabulate,
+)
 from tmrca_dask.core.jit import kernel
 
 OFF_TREE = -1
@@ -146,10 +153,7 @@ def _gibbs_step(
     path = np.zeros(sites + 2, np.int32)
     line = Tree(np.zeros(sites + 1, np.int32), np.zeros(sites + 1, np.int32), np.zeros(sites + 1, np.int8))
     for j in range(sites):
-        lead = np.int32(0)
-        for i in range(count):
-            vote = np.int32(alleles[j, i] == 1) - np.int32(alleles[j, i] == 0)
-            lead = np.int32(lead + np.int32(vote * (kept[i] > np.int32(j))))
+        lead = lead_of_ones(alleles, j, kept)
         log_odds = flank.log_prior[j, 1] - flank.log_prior[j, 0] - lead * np.log(factors[1, j + 1])
         ancestor[j] = log_odds > 0 if abs(log_odds) > 40 else rng.random() * (1 + np.exp(-log_odds)) < 1
         line.parent[j + 1], line.depth[j + 1], line.allele[j + 1], path[j + 1] = j, j + 1, ancestor[j], j + 1

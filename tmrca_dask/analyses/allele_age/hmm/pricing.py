@@ -67,7 +67,7 @@ def new_allele(side: Side) -> np.ndarray:
 def background_new_rate(sides: Sequence[PricedSide], tracts: Sequence[Tracts], expected: float) -> float:
     """New alleles per base beyond the tracts. A diverged panel, growth and errors all raise it."""
     count, bases = float(PRIOR_NEW_ALLELES), PRIOR_NEW_ALLELES / expected
-    for priced, (_, kept) in zip(sides, tracts, strict=True):
+    for priced, (_, kept, _) in zip(sides, tracts, strict=True):
         distance = np.concatenate([[0.0], priced.side.callable_bp])
         count += np.count_nonzero(priced.holds_new & (priced.new_sites[:, None] >= kept))
         bases += np.sum(distance[-1] - distance[kept])

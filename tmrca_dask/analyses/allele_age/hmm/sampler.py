@@ -16,7 +16,7 @@ from tmrca_dask.analyses.allele_age.hmm.chains import (
 )
 from tmrca_dask.analyses.allele_age.hmm.diagnostics import WORST_RHAT, diagnose
 from tmrca_dask.analyses.allele_age.hmm.search import search
-from tmrca_dask.analyses.allele_age.hmm.tracts import Flank
+from tmrca_dask.analyses.allele_age.hmm.tracts import KEY_BITS, Flank
 
 CHAINS = 4
 WARM_UP = 6
@@ -33,6 +33,14 @@ class Tracts(NamedTuple):
 
     ancestor: np.ndarray
     kept: np.ndarray
+    keys: np.ndarray
+    """int32[nodes, carriers], starting with the majority's path."""
+
+    @property
+    def surely_kept(self) -> np.ndarray:
+        """On the majority's path, the sites that each carrier keeps with a probability of about 99%."""
+        keys = self.keys[: len(self.ancestor) + 1]
+        return np.sum(keys < keys[-1] - round(np.log2(100) * 2**KEY_BITS), axis=0, dtype=np.int32)
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ def pilot(
             proposal = propose_from(flank, tree, np.array([generations]))
             more_events, more_exposure, kept, ancestor = typical_tracts(flank, proposal, best, 4, rng)
             events, exposure = events + more_events, exposure + more_exposure
-            tracts.append(Tracts(ancestor, kept))
+            tracts.append(Tracts(ancestor, kept, proposal.keys[0]))
         before, generations = generations, min(max(events / exposure, bounds[0]), bounds[1])
         if abs(np.log(generations / before)) < 0.25:
             break

@@ -132,7 +132,7 @@ def search(flank: Flank, generations: float, clades: bool, twigs: bool) -> tuple
             depth, other = tree.depth[node], 1 - tree.allele[node + 1]
             majority, minority = scores[3, node], scores[4, node]
             behind = scores[2, best] - scores[1, node] - log_prior[depth, other]
-            is_clade = clades and minority >= max(CLADE_TRACTS, CLADE_SHARE * majority)
+            is_clade = clades and behind < np.inf and minority >= max(CLADE_TRACTS, CLADE_SHARE * majority)
             is_twig = twigs and behind < TWIG_NATS + _promise(scores[5, node])
             if not (is_clade or is_twig) or size == capacity or budget < 0:
                 continue

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.hmm.background import background_gains, miscopy_probability
+from tmrca_dask.analyses.allele_age.hmm.background import background_gains, fill_missing, miscopy_probability
 from tmrca_dask.analyses.allele_age.hmm.tracts import Flank
 from tmrca_dask.core.jit import kernel
 
@@ -24,6 +24,14 @@ class Region:
     """Genetic distance from the selected site, negative on its left."""
     callable_bp: np.ndarray
     """Callable bases between there and the selected site, negative on its left."""
+    allows_for_missing: bool = False
+    """Whether `callable_bp` already leaves out what the carriers' missing calls hide."""
+
+    def within(self, left_bp: int, right_bp: int) -> "Region":
+        rows = slice(*np.searchsorted(self.offset_bp, [-left_bp, right_bp + 1]))
+        arrays = (self.calls, self.offset_bp, self.morgans, self.callable_bp)
+        calls, offset_bp, morgans, callable_bp = (array[rows] for array in arrays)
+        return Region(calls, offset_bp, morgans, callable_bp, self.allows_for_missing)
 
     def outwards(self, side: int) -> np.ndarray:
         """The rows on the left (0) or right (1), nearest first."""
@@ -57,7 +65,9 @@ def select_side(region: Region, side: int, carriers: np.ndarray, panel: np.ndarr
         region.calls, region.outwards(side), carriers, panel
     )
     # A missing call hides a mutation, as a masked base does.
-    seen_bp = np.cumsum(_gaps(np.abs(region.callable_bp[rows])) * call_rate)
+    seen_bp = np.cumsum(
+        _gaps(np.abs(region.callable_bp[rows])) * (1 if region.allows_for_missing else call_rate)
+    )
     return Side(rows, codes, carrier_calls, panel_calls, np.abs(region.morgans[rows]), seen_bp)
 
 
@@ -68,7 +78,7 @@ def published_flank(side: Side, mutation_rate: float, effective_size: float) -> 
     stay = np.exp(-4 * effective_size / size * np.concatenate([gaps[1:], [0.0]]))
     return Flank(
         alleles=side.carriers,
-        gain=background_gains(side.carriers, side.panel, stay, miscopy_probability(size)),
+        gain=background_gains(side.carriers, fill_missing(side.panel), stay, miscopy_probability(size)),
         morgans=np.concatenate([[0.0], np.cumsum(gaps)]),
         mutability=np.concatenate([[0.0], mutation_rate * side.callable_bp]),
         error=np.zeros(sites),
@@ -128,3 +138,16 @@ def _gather(calls: np.ndarray, row: int, columns: np.ndarray, high: int, out: np
         called = np.int32(called + (out[site, i] >= 0))
         out[site, i] = -1 if out[site, i] < 0 else out[site, i] == high
     return called
+
+
+@kernel
+def segregating(calls: np.ndarray) -> np.ndarray:
+    """The rows that hold more than one allele."""
+    rows, count = np.empty(len(calls), np.int64), 0
+    for row in range(len(calls)):
+        low, high = np.uint8(127), np.int8(-1)
+        for column in range(calls.shape[1]):
+            low, high = min(low, np.uint8(calls[row, column])), max(high, calls[row, column])
+        rows[count] = row
+        count += high > low
+    return rows[:count]

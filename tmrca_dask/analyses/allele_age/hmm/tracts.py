@@ -194,3 +194,13 @@ def draw_tracts(
             u = place[i] * breaking[w]
             excess += u * (1 + u * (1 / 2 + u * (1 / 3 + u / 4))) if u < 0.02 else -np.log1p(-u)
     return breaks, mutated, exposure + excess / generations
+
+
+@kernel
+def lead_of_ones(alleles: np.ndarray, site: int, kept: np.ndarray) -> int:
+    """Among the tracts that cover a site, those with allele 1 less those with allele 0."""
+    lead = np.int32(0)
+    for i in range(len(kept)):
+        vote = np.int32(alleles[site, i] == 1) - np.int32(alleles[site, i] == 0)
+        lead = np.int32(lead + (np.int32(vote) if kept[i] > np.int32(site) else np.int32(0)))
+    return lead

@@ -1,0 +1,250 @@
+"""One replicate's estimate of an allele's age, under either model, from haplotypes in memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from tmrca_dask.analyses.allele_age import flags
+from tmrca_dask.analyses.allele_age.calibration import Background, calibrate, survey_background
+from tmrca_dask.analyses.allele_age.hmm.diagnostics import ENOUGH_ESS
+from tmrca_dask.analyses.allele_age.hmm.fit import (
+    RoughFit,
+    StarFit,
+    StarModel,
+    finish_fit,
+    rough_fit,
+    tract_ends,
+)
+from tmrca_dask.analyses.allele_age.hmm.phase import People
+from tmrca_dask.analyses.allele_age.hmm.sides import Region
+from tmrca_dask.analyses.allele_age.params import FEWEST_CARRIERS, FEWEST_NON_CARRIERS, Method
+from tmrca_dask.core.errors import Skip
+
+PUBLISHED_EFFECTIVE_SIZE = 10_000.0
+# The first replicate alone reaches ENOUGH_ESS, so that no replicate depends on how many there are.
+LATER_ESS = 100
+FIRST_FLANK_BP = 500_000
+# A side is widened while more than this share of its tracts run off it, to hold this many mean tracts.
+WIDEN_SHARE = 0.15
+MEAN_TRACTS = 3.0
+
+Reach = tuple[int, int]
+"""Bases to the left and to the right of the selected site."""
+
+
+@dataclass(frozen=True)
+class Rates:
+    mutation_rate: float
+    effective_size: float | None
+
+
+class Locus:
+    """A selected allele in one population, and what all of its replicates share."""
+
+    def __init__(
+        self,
+        read: Callable[[Reach], Region],
+        extent: Reach,
+        alleles: np.ndarray,
+        in_population: np.ndarray,
+        in_reference: np.ndarray,
+        partner: np.ndarray,
+        method: Method,
+        rates: Rates,
+        site_uncertain: bool = False,
+    ) -> None:
+        """`read` gives the haplotypes, which go no further than `extent`. The arrays describe its columns.
+
+        `alleles` is 1 for a carrier, 0 for a non-carrier and negative for no call.
+        """
+        self.read = lru_cache(maxsize=1)(read)
+        self.method = method
+        self.rates = rates
+        self.site_uncertain = site_uncertain
+        self.limit = (min(extent[0], method.flank_bp), min(extent[1], method.flank_bp))
+        flank_bp = min(FIRST_FLANK_BP, method.flank_bp) if method.widens else method.flank_bp
+        self.first_reach = (flank_bp, flank_bp)
+        self.carriers = np.flatnonzero((alleles == 1) & in_population)
+        self.non_carriers = np.flatnonzero((alleles == 0) & in_reference)
+        self.people = People(partner.astype(np.int64), alleles == 0)
+        called = int(np.count_nonzero((alleles >= 0) & in_population))
+        self.frequency = len(self.carriers) / max(called, 1)
+        self._check_counts(called, is_local=np.array_equal(in_population, in_reference))
+
+    @cached_property
+    def background(self) -> Background:
+        region = self.read(self.first_reach)
+        if not len(region.calls):
+            raise Skip("the window has no other SNP that varies among these haplotypes")
+        calls = np.minimum(region.calls, 1)
+        return survey_background(
+            calls[:, self.carriers],
+            calls[:, self.non_carriers],
+            region.morgans,
+            float(max(region.callable_bp[-1], 0) - min(region.callable_bp[0], 0)),
+            self.rates.mutation_rate,
+        )
+
+    @cached_property
+    def model(self) -> StarModel:
+        method, background = self.method, self.background
+        assumed_size = PUBLISHED_EFFECTIVE_SIZE if method.published else background.effective_size
+        return StarModel(
+            mutation_rate=self.rates.mutation_rate,
+            effective_size=self.rates.effective_size or assumed_size,
+            bounds=(float(method.min_generations), float(method.max_generations)),
+            published=method.published,
+            free_ancestor=method.ancestor == "free",
+            mutation_clock=method.published or not background.rare_variants_missing,
+            genotype_error=method.genotype_error,
+        )
+
+    def _check_counts(self, called: int, is_local: bool) -> None:
+        carriers, others = len(self.carriers), len(self.non_carriers)
+        if carriers < FEWEST_CARRIERS:
+            raise Skip(
+                f"too few carriers: {carriers} of {called} haplotypes, and dating needs {FEWEST_CARRIERS}"
+            )
+        if others < FEWEST_NON_CARRIERS and is_local:
+            raise Skip(
+                f"the allele is {'nearly ' if others else ''}fixed ({carriers} of {called} haplotypes): "
+                "give a `reference` population that has non-carriers"
+            )
+        if others < FEWEST_NON_CARRIERS:
+            raise Skip(f"the `reference` has too few non-carriers ({others}): name another population")
+
+
+def date_replicate(locus: Locus, replicate: int, rng: np.random.Generator) -> dict[str, Any]:
+    """Resample carriers and a panel, fit them, and return plain arrays and numbers. Offsets are in bases."""
+    model, method = locus.model, locus.method
+    carriers = np.sort(rng.permutation(locus.carriers)[: method.carriers])
+    panel = np.sort(rng.permutation(locus.non_carriers)[: method.panel])
+    reach = locus.first_reach
+    while True:
+        region = locus.read(reach)
+        rough = rough_fit(region, carriers, panel, model, rng, locus.people)
+        if not any(len(side.rows) for side in rough.sides):
+            raise Skip("the window has no other SNP that varies among these haplotypes")
+        if not method.widens or (wider := _widened(reach, locus.limit, rough)) == reach:
+            break
+        reach = wider
+    fit = finish_fit(rough, model, rng, LATER_ESS if replicate else ENOUGH_ESS)
+    result = {
+        "frequency": locus.frequency,
+        "all_carriers": len(locus.carriers),
+        "all_non_carriers": len(locus.non_carriers),
+        "panel": len(panel),
+        "effective_size": model.effective_size,
+        "reach": [min(bases, most) for bases, most in zip(reach, locus.limit, strict=True)],
+        "star": fit.draws.astype(np.float32),
+        "ess": fit.ess,
+        "rhat": fit.rhat,
+        "flags": _flags(locus, fit, len(carriers), len(panel)),
+        **_totals(fit, region, model),
+        "tracts": _tracts(fit, region, carriers),
+    }
+    if replicate == 0:
+        result |= {"ancestor": _ancestor(fit, region), "mutations": _mutations(fit, region)}
+    if not method.published:
+        background = locus.background._replace(effective_size=model.effective_size)
+        found = calibrate(
+            fit.sides,
+            fit.draws.ravel(),
+            locus.frequency,
+            background,
+            model.mutation_rate,
+            locus.site_uncertain,
+            rng,
+        )
+        result["flags"] += found.flags
+        result["calibrated"] = {
+            name: np.asarray(getattr(found, name), np.float32)
+            for name in ("tmrca_generations", "mutation_age_generations", "selection_coefficient")
+        }
+    return result
+
+
+def _widened(reach: Reach, limit: Reach, rough: RoughFit) -> Reach:
+    wider = list(reach)
+    for side in range(2):
+        if reach[side] < limit[side] and rough.runs_off(side) > WIDEN_SHARE:
+            mean_tracts = rough.generations * rough.flanks[side].morgans[-1]
+            factor = min(max(MEAN_TRACTS / max(mean_tracts, 1e-9), 1.5), 6)
+            wider[side] = min(round(reach[side] * factor), limit[side])
+    return wider[0], wider[1]
+
+
+def _flags(locus: Locus, fit: StarFit, carriers: int, panel: int) -> list[str]:
+    logs = np.log(fit.draws)
+    room = np.abs(np.log(locus.model.bounds) - logs.mean()).min()
+    runs_off = max(side.censored.mean() * (side.reach == len(side.side.rows)) for side in fit.sides)
+    raised = {
+        "prior_bound": room < flags.BOUND_DEVIATIONS * logs.std(),
+        "truncated": runs_off > flags.TRUNCATED_SHARE,
+        "few_carriers": carriers < flags.FEW_CARRIERS,
+        "small_panel": panel < flags.SMALL_PANEL,
+        "rare_variants_missing": locus.background.rare_variants_missing,
+        "site_uncertain": locus.site_uncertain,
+    }
+    return [flag for flag, holds in raised.items() if holds]
+
+
+def _totals(fit: StarFit, region: Region, model: StarModel) -> dict[str, float]:
+    """What the simple estimators need. A censored tract adds its length, but no break."""
+    tract_bp = sum(side.tract_bp.sum() for side in fit.sides)
+    span_bp = max(region.offset_bp[-1], 0) - min(region.offset_bp[0], 0)
+    return {
+        "sites": sum(len(side.side.rows) for side in fit.sides),
+        "switches": fit.switches,
+        "breaks": sum((1 - side.censored).sum() for side in fit.sides),
+        "tract_morgans": sum(side.tract_morgans.sum() for side in fit.sides),
+        "mutation_count": sum(side.mutation_probability.sum() for side in fit.sides),
+        "tract_mutability": model.mutation_rate * tract_bp * model.mutation_clock,
+        "morgans_per_bp": (max(region.morgans[-1], 0) - min(region.morgans[0], 0)) / max(span_bp, 1),
+    }
+
+
+def _tracts(fit: StarFit, region: Region, carriers: np.ndarray) -> dict[str, np.ndarray]:
+    tracts = {"column": carriers.astype(np.int32)}
+    for name, side in zip(("left", "right"), fit.sides, strict=True):
+        ends = tract_ends(region.offset_bp[side.side.rows[: side.reach]])
+        tracts[f"{name}_offset"] = np.rint(ends[side.kept].mean(axis=0)).astype(np.int32)
+        tracts[f"{name}_censored"] = side.censored.astype(np.float16)
+    return tracts | {"mutations": np.sum([side.mutations for side in fit.sides], axis=0, dtype=np.float16)}
+
+
+def _ancestor(fit: StarFit, region: Region) -> dict[str, np.ndarray]:
+    """At each site that some tract may cover, from left to right: the likelier allele's code."""
+    halves = []
+    for side, step in zip(fit.sides, (-1, 1), strict=True):
+        sites = np.flatnonzero(side.covered > 0)[::step]
+        ones = side.ancestor[sites]
+        halves.append(
+            {
+                "offset": region.offset_bp[side.side.rows[sites]].astype(np.int32),
+                "code": side.side.codes[sites, (ones > 0.5).astype(int)],
+                "probability": np.maximum(ones, 1 - ones).astype(np.float16),
+                "covered": side.covered[sites].astype(np.float16),
+            }
+        )
+    return _joined(halves)
+
+
+def _mutations(fit: StarFit, region: Region) -> dict[str, np.ndarray]:
+    return _joined(
+        [
+            {
+                "offset": region.offset_bp[side.side.rows[side.mutation_site]].astype(np.int32),
+                "carrier": side.mutation_carrier.astype(np.int32),
+                "probability": side.mutation_probability.astype(np.float16),
+            }
+            for side in fit.sides
+        ]
+    )
+
+
+def _joined(halves: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: np.concatenate([half[name] for half in halves]) for name in halves[0]}

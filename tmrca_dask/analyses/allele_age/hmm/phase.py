@@ -1,0 +1,128 @@
+"""Mends the phase switches that cut tracts short.
+
+A switch moves the rest of a tract to the person's other haplotype. Given the ancestor, each person's tract is
+followed through both of their haplotypes (Viterbi), and the tails are swapped where it changes over.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tmrca_dask.analyses.allele_age.hmm.sampler import Tracts
+from tmrca_dask.analyses.allele_age.hmm.sides import Region, Side
+from tmrca_dask.analyses.allele_age.hmm.tracts import Flank
+from tmrca_dask.core.jit import kernel
+
+# Minus the log probability of a switch at a heterozygous site.
+SWITCH_NATS = 5.0
+# A new allele is about as probable on a tract as off it. This settles ties, and cannot pay for two switches.
+NEW_ALLELE_NATS = 1.0
+# A tract that has fallen this far from its best has ended.
+ENDED_NATS = 40.0
+NO_PARTNER = -1
+AS_CARRIER = -1
+
+
+class People(NamedTuple):
+    """For each column of a region."""
+
+    partner: np.ndarray
+    """The column of the same person's other haplotype, or NO_PARTNER."""
+    non_carrier: np.ndarray
+    """Whether it is known to lack the selected allele."""
+
+
+def mend_side(
+    region: Region,
+    rows: np.ndarray,
+    side: Side,
+    flank: Flank,
+    tracts: Tracts,
+    generations: float,
+    carriers: np.ndarray,
+    people: People,
+) -> int:
+    """Swap tails in the region's own calls, whose `rows` run outwards. Returns the number of switches."""
+    reach = len(tracts.ancestor)
+    if not reach:
+        return 0
+    modelled = np.abs(side.rows[:reach] - rows[0])
+    ancestor = np.full(modelled[-1] + 1, AS_CARRIER, np.int8)
+    ancestor[modelled] = side.codes[np.arange(reach), tracts.ancestor]
+    gain, mismatch = np.zeros(len(ancestor)), np.full(len(ancestor), NEW_ALLELE_NATS)
+    error = flank.error[:reach]
+    exposure = np.diff((flank.morgans + flank.mutability)[: reach + 1])
+    gain[modelled] = _ancestor_gain(flank, tracts.ancestor, tracts.kept) - generations * exposure
+    # Where the new allele is the ancestor's own, its great gain is only for haplotypes that have it.
+    mismatch[modelled] = -np.log(np.where(error > 0, error, 1.0)) + (error == 0) * (
+        NEW_ALLELE_NATS + 2 * np.maximum(gain[modelled], 0)
+    )
+    return _mend(region.calls, rows, ancestor, gain, mismatch, carriers, people)
+
+
+@kernel
+def _ancestor_gain(flank: Flank, ancestor: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The log gain at each site of a haplotype that is the ancestor: that of the longest few tracts."""
+    alleles, gain = flank.alleles, flank.gain
+    log_gain = np.zeros(len(ancestor))
+    for j in range(len(ancestor)):
+        product, count = 1.0, 0
+        for i in range(len(kept)):
+            if kept[i] > j and alleles[j, i] == ancestor[j]:
+                product *= gain[j, i]
+                count += 1
+                if count == 8:
+                    break
+        log_gain[j] = np.log(product) / max(count, 1)
+    return log_gain
+
+
+@kernel
+def _mend(
+    calls: np.ndarray,
+    rows: np.ndarray,
+    ancestor: np.ndarray,
+    gain: np.ndarray,
+    mismatch: np.ndarray,
+    carriers: np.ndarray,
+    people: People,
+) -> int:
+    seen = np.zeros(calls.shape[1], np.bool_)
+    # Whether the best path to each of the two haplotypes changed over just before each site.
+    changed = np.zeros((len(ancestor), 2), np.bool_)
+    swap = np.zeros(len(ancestor), np.bool_)
+    switches = 0
+    for own in carriers:
+        other = people.partner[own]
+        if other == NO_PARTNER or seen[own]:
+            continue
+        seen[other] = True
+        on_own, on_other = 0.0, -np.inf if people.non_carrier[other] else 0.0
+        best, end, ends_on = 0.0, -1, 0
+        for j in range(len(ancestor)):
+            first, second = calls[rows[j], own], calls[rows[j], other]
+            changed[j, 0] = changed[j, 1] = False
+            if first != second and first >= 0 and second >= 0:
+                changed[j, 0], changed[j, 1] = (
+                    on_other - SWITCH_NATS > on_own,
+                    on_own - SWITCH_NATS > on_other,
+                )
+                on_own, on_other = max(on_own, on_other - SWITCH_NATS), max(on_other, on_own - SWITCH_NATS)
+            expected = first if ancestor[j] == AS_CARRIER else ancestor[j]
+            on_own += gain[j] - (mismatch[j] if first != expected and first >= 0 else 0.0)
+            on_other += gain[j] - (mismatch[j] if second != expected and second >= 0 else 0.0)
+            if max(on_own, on_other) > best:
+                best, end, ends_on = max(on_own, on_other), j, 1 if on_other > on_own else 0
+            elif max(on_own, on_other) < best - ENDED_NATS:
+                break
+        nearest = len(rows)
+        for j in range(end, -1, -1):
+            swap[j] = changed[j, ends_on]
+            if swap[j]:
+                ends_on, nearest, switches = 1 - ends_on, j, switches + 1
+        swapping = False
+        for j in range(nearest, len(rows)):
+            swapping ^= j <= end and swap[j]
+            if swapping:
+                calls[rows[j], own], calls[rows[j], other] = calls[rows[j], other], calls[rows[j], own]
+    return switches
