@@ -1,3 +1,5 @@
+from .analyses.allele_age.haplotypes import AlleleAgeEstimate as AlleleAgeEstimate
+from .analyses.allele_age.haplotypes import date_haplotypes as date_haplotypes
 from .analyses.locus_tmrca.clades import Clades as Clades
 from .analyses.locus_tmrca.clades import tang_partition as tang_partition
 from .analyses.locus_tmrca.estimators import RobbinsTable as RobbinsTable

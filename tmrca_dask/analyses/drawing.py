@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
@@ -20,6 +21,7 @@ BLUE, RED, GREEN = PALETTE[:3]
 _LABEL_CHARACTERS = 30
 _CHARACTER_INCHES = 0.08
 _NAMED_CONTIGS = 30
+_VECTOR_POINTS = 1_000
 
 
 def label(text: object, most: int = _LABEL_CHARACTERS) -> str:
@@ -60,7 +62,23 @@ def panels(
 
 def legend(figure: Figure, entries: Mapping[str, Artist], across: int = 6) -> None:
     """Along the top edge."""
-    figure.legend(list(entries.values()), list(entries), loc="upper right", ncols=across)
+    if entries:
+        figure.legend(list(entries.values()), list(entries), loc="upper right", ncols=across)
+
+
+def points(axes: Axes, x: np.ndarray, y: np.ndarray, colour: str, size: float) -> None:
+    """A dense cloud is drawn faintly, and as pixels, so that its file stays small."""
+    dense = x.size > _VECTOR_POINTS
+    alpha = float(np.interp(np.log10(max(x.size, 1)), (2, 5), (0.9, 0.1)))
+    axes.plot(x, y, "o", color=colour, markersize=size, markeredgewidth=0, alpha=alpha, rasterized=dense)
+
+
+def boxes(
+    left: np.ndarray, right: np.ndarray, bottom: np.ndarray, top: np.ndarray, colour: str, alpha: float = 1
+) -> PolyCollection:
+    """One artist for them all, where `Axes.bar` would make one for each."""
+    corners = np.array([[left, bottom], [left, top], [right, top], [right, bottom]]).transpose(2, 0, 1)
+    return PolyCollection(list(corners), facecolor=colour, alpha=alpha, linewidth=0)
 
 
 def _plain_number(value: float, _: object = None) -> str:

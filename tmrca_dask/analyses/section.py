@@ -10,7 +10,6 @@ import numpy as np
 
 if TYPE_CHECKING:
     import zarr
-    from matplotlib.figure import Figure
 
 Columns = dict[str, np.ndarray]
 """A table by column. An empty number is NaN, and empty text is ""."""
@@ -56,8 +55,9 @@ class Chart:
     """For its file, and for asking for it in Python."""
     title: str
     caption: str
-    draw: Callable[[Figure], None]
-    """Reads what it needs and fills an empty figure, so that a fault costs this chart alone."""
+    draw: Callable[..., None]
+    """Reads what it needs and fills an empty figure, so that a fault costs this chart alone. Python callers
+    may add keywords that choose what it shows."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +110,11 @@ def time_unit(job: Mapping[str, Any]) -> TimeUnit:
 
 def select(columns: Columns, rows: np.ndarray) -> Columns:
     return {name: values[rows] for name, values in columns.items()}
+
+
+def rates_sentence(job: Mapping[str, Any]) -> str:
+    years = f", and {job['generation_years']:g} years a generation" if "generation_years" in job else ""
+    return f"We assumed {job['mutation_rate']:g} mutations per base per generation{years}."
 
 
 def mask_sentence(job: Mapping[str, Any]) -> str:

@@ -68,13 +68,38 @@ class AnalysisResults:
         self._choose("dataset", name, self.datasets)
         return xr.open_dataset(self._stored.zarr_url(name), engine="zarr", consolidated=False)
 
-    def plot(self, name: str, figure: "Figure | None" = None) -> "Figure":
-        """One of the report's figures. To show it in a window, pass `matplotlib.pyplot.figure()`."""
+    def draws(
+        self, variant: str | None = None, population: str | None = None, replicate: int = 0
+    ) -> "xr.Dataset":
+        """One replicate's chains, by `chain` and `draw` as ArviZ takes them. For `allele_age`."""
+        import xarray as xr
+
+        from tmrca_dask.analyses.allele_age.lookup import RowArrays, dated_rows
+
+        self._choose("dataset", "draws", self.datasets)
+        row, *others = dated_rows(self._stored, variant, population)
+        if others:
+            raise InputError(f"{len(others) + 1:,} ages match. Name one `variant` and one `population`.")
+        replicates = RowArrays(self._stored).chains(row)
+        if not 0 <= replicate < len(replicates):
+            raise InputError(
+                f"There is no replicate {replicate}: they count from 0 to {len(replicates) - 1}."
+            )
+        draws = xr.DataArray(replicates[replicate].astype(float), dims=("chain", "draw"))
+        return xr.Dataset(
+            {"star_generations": draws}, {name: range(size) for name, size in draws.sizes.items()}
+        )
+
+    def plot(self, name: str, figure: "Figure | None" = None, **choice: str) -> "Figure":
+        """One of the report's figures. To show it in a window, pass `matplotlib.pyplot.figure()`.
+
+        `haplotypes` and `traces` take a `variant` and a `population`.
+        """
         from tmrca_dask.results.report.figures import charts_of, draw
 
         charts = charts_of(self._stored)
         self._choose("figure", name, list(charts))
-        return draw(charts[name], figure)
+        return draw(charts[name], figure, **choice)
 
     def __repr__(self) -> str:
         return (

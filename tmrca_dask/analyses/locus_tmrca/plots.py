@@ -18,6 +18,7 @@ from tmrca_dask.analyses.section import (
     Section,
     Stored,
     mask_sentence,
+    rates_sentence,
     rounded,
     select,
     time_unit,
@@ -30,7 +31,6 @@ _LISTED_LOCI = 10_000
 _OLDEST_LOCI = 250
 _MOST_POPULATIONS = 60
 _TRACK_BINS = 200
-_VECTOR_POINTS = 1_000
 _TIMES = ("tmrca", "tmrca_low", "tmrca_high", "tang", "robbins")
 _LOCUS_COLUMNS = ("group", "contig", "start", "end", "callable_bp", "differences")
 _REFERENCES = (
@@ -177,9 +177,8 @@ class _Loci:
         width, bars = 0.8 / len(self.featured), {}
         for index, (group, own) in enumerate(zip(self.featured, self.tables, strict=True)):
             left, top = own["differences"] - 0.4 + index * width, own["whole_loci"]
-            corners = np.array([[left, 0 * top], [left, top], [left + width, top], [left + width, 0 * top]])
             bars[self.name(group)] = axes.add_collection(
-                PolyCollection(list(corners.transpose(2, 0, 1)), facecolor=PALETTE[index], linewidth=0)
+                drawing.boxes(left, left + width, 0 * top, top, PALETTE[index])
             )
         axes.autoscale_view()
         axes.set(ylim=(0, None), ylabel="Loci", xlabel=self.count_name)
@@ -233,15 +232,9 @@ class _Loci:
         for axes, group, track, colour in zip(rows, self.featured, tracks, PALETTE, strict=False):
             x, contig = genome.megabases(track["contig"], track["start"]), genome.index(track["contig"])
             times = track["tmrca_generations"] * self.unit.per_generation
-            dense = x.size > _VECTOR_POINTS
             for parity, shade in enumerate((colour, GREY)):
                 own = contig % 2 == parity
-                style = {
-                    "markersize": 1.5 if dense else 3,
-                    "markeredgewidth": 0,
-                    "alpha": 0.3 if dense else 0.5,
-                }
-                axes.plot(x[own], times[own], "o", color=shade, rasterized=dense, **style)
+                drawing.points(axes, x[own], times[own], shade, size=2.5)
             axes.plot(*_local_means(x, times, contig), color=INK, linewidth=1)
             axes.set(title=self.name(group), ylim=(0, 1.05 * top * self.unit.per_generation))
             axes.set_ylabel(self.unit.name.capitalize())
@@ -316,18 +309,17 @@ class _Loci:
         counting = (
             f"We counted each genome's heterozygous sites {where}."
             if params.within == "individual"
-            else f"We split each population's haplotypes into two clades (Tang et al. 2002) {where}, and took "
-            "the mean number of differences between the clades."
+            else f"We split each population's haplotypes into two clades (Tang et al. 2002) {where}, and "
+            "took the mean number of differences between the clades."
         )
         return (
             f"{counting}{mask_sentence(job)} The time to the most recent common ancestor (TMRCA) of each "
             "locus was estimated by empirical Bayes (King and Wakeley 2016): a smooth distribution of times "
             "was fitted to all loci of a group, each with its own callable length, and served as the prior "
             "for each locus's posterior mean and 95% interval. Robbins' estimator is given where its "
-            f"variance was under {params.variance_cutoff:g}. We assumed {job['mutation_rate']:g} mutations "
-            "per base per generation"
-            + ", scaled by each locus's relative rate" * bool(params.loci.rate_column)
-            + (f", and {job['generation_years']:g} years a generation." if self.unit.name == "years" else ".")
+            f"variance was under {params.variance_cutoff:g}. {rates_sentence(job)}"
+            + " That rate was scaled by each locus's relative rate."
+            * bool(params.loci.rate_column)
         )
 
 

@@ -61,10 +61,10 @@ def charts_of(results: StoredResults) -> dict[str, Chart]:
     return {block.name: block for block in section_of(results).blocks if isinstance(block, Chart)}
 
 
-def draw(chart: Chart, figure: Figure | None = None) -> Figure:
+def draw(chart: Chart, figure: Figure | None = None, **choice: Any) -> Figure:
     with matplotlib.rc_context(_STYLE):
         figure = figure or Figure()
-        chart.draw(figure)
+        chart.draw(figure, **choice)
     return figure
 
 

@@ -1,0 +1,58 @@
+import shutil
+
+import pytest
+import yaml
+
+import tmrca_dask as td
+from tests.support import browser as browsers
+from tmrca_dask.simulate import Population, Scenario, Sweep, simulate, write_inputs
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """The file of a job that has run, with every kind of analysis. One population's name is markup and mathtext."""
+    folder = tmp_path_factory.mktemp("finished")
+    populations = (Population("NORTH", 100, Sweep(0.05, 0.6)), Population("SOUTH", 100, Sweep(0.03, 0.5)))
+    write_inputs(folder, [("1", simulate(Scenario(populations, length_bp=2_000_000), seed=2))])
+    samples = folder / "samples.tsv"
+    samples.write_text(samples.read_text().replace("\tSOUTH", "\t_$\\x$<i>&amp"), encoding="utf-8")
+    job = {
+        "genomes": "1.vcf.gz",
+        "samples": "samples.tsv",
+        "output": "results",
+        "mutation_rate": 1e-8,
+        "generation_years": 29,
+        "recombination": {"map": "map.txt"},
+        "analyses": {
+            "ages": {"kind": "allele_age", "variants": ["1:1000000:G", "1:5:G"], "replicates": 2},
+            "loci": {
+                "kind": "locus_tmrca",
+                "loci": {"length_bp": 2000, "gap_bp": 3000},
+                "individuals": ["NORTH_00001", "SOUTH_00051"],
+            },
+            "scan": {"kind": "sweep_scan"},
+            "atlas": {
+                "kind": "allele_age",
+                "variants": {"from": "scan"},
+                "model": "smith2018",
+                "replicates": 1,
+            },
+        },
+    }
+    (folder / "job.yaml").write_text(yaml.safe_dump(job, sort_keys=False))
+    td.run(folder / "job.yaml", workers=0)
+    return folder / "job.yaml"
+
+
+@pytest.fixture
+def copied(finished, tmp_path):
+    """The same, for a test that changes it."""
+    return shutil.copytree(finished.parent, tmp_path / "copy") / finished.name
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not (browsers.CHROMIUM and browsers.DRIVER):
+        pytest.skip("chromium and chromedriver are not on PATH")
+    with browsers.chromium(tmp_path_factory.mktemp("profile")) as started:
+        yield started
