@@ -1,11 +1,39 @@
 """From the files that a job names to its genomes."""
 
+import uuid
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
-from tmrca_dask.core.errors import TmrcaError
+import numpy as np
+
+from tmrca_dask.core import storage
+from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.tasks import TaskMap
+from tmrca_dask.genomes.assembly import ContigNames
+from tmrca_dask.genomes.builds import settle_build
+from tmrca_dask.genomes.contigs import contig_key
+from tmrca_dask.genomes.formats.records import Header, Source
+from tmrca_dask.genomes.formats.stream import concurrently
+from tmrca_dask.genomes.formats.vcf import open_vcf
+from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.store import Genomes
+from tmrca_dask.genomes.text import quoted
+from tmrca_dask.genomes.vcz import assemble, whole
+from tmrca_dask.genomes.vcz.convert import Conversion, Feed, conversion_seconds, convert, plan_conversions
+from tmrca_dask.genomes.vcz.index import ImportNeeded, Index, catalogue
+from tmrca_dask.genomes.vcz.layout import Layout
+from tmrca_dask.genomes.vcz.part import Part
+from tmrca_dask.genomes.vcz.sealed import VERSION
+from tmrca_dask.genomes.vcz.whole import WholeStore
+
+__all__ = ["ImportNeeded", "Needs", "Survey", "import_store", "open_genomes", "survey"]
+
+_INDEX_SUFFIXES = (".tbi", ".csi", ".idx", ".gzi", ".md5")
+_MARGIN_BP = 1_000_000
+"""Around a region, records are counted but not imported: gaps are judged by the spacing near them."""
+_TASKS_BEFORE_EARLY_CHECK = 16
 
 
 @dataclass(frozen=True)
@@ -30,26 +58,172 @@ class Needs:
 
 @dataclass(frozen=True)
 class Survey:
+    """What the files' headers say."""
+
     samples: tuple[str, ...]
+    """Of all the files, sorted."""
     contigs: Mapping[str, int | None]
+    """With their lengths, where given. Empty if any file does not declare its contigs."""
     size_bytes: int = 0
     build: str | None = None
-
-
-class ImportNeeded(TmrcaError):
-    def __init__(self, size_bytes: int, seconds: float) -> None:
-        super().__init__(size_bytes, seconds)
-        self.size_bytes = size_bytes
-        self.seconds = seconds
+    phased: bool = False
+    sources: Sequence[Source | WholeStore] = ()
 
 
 def survey(urls: Sequence[str], *, phased: bool = False, build: str | None = None) -> Survey:
-    raise NotImplementedError
+    """Read the headers of these files, stores and globs, and refuse what they give away."""
+    named = list(dict.fromkeys(url for pattern in urls for url in storage.expand(pattern)))
+    # A glob such as chr*.vcf.gz* matches the indexes too.
+    files = [url for url in named if not url.endswith(_INDEX_SUFFIXES)]
+    if not files:
+        raise InputError(f"{storage.redact(named[0])} is an index. Name the VCF or BCF beside it.")
+    opened = concurrently(files[0], _open, files)
+    build, lengths = settle_build([(source.url, header) for source, header in opened], build)
+    return Survey(
+        tuple(sorted({name for _, header in opened for name in header.samples})),
+        lengths if all(header.contigs for _, header in opened) else {},
+        sum(source.size_bytes for source, _ in opened),
+        build,
+        phased,
+        [source for source, _ in opened],
+    )
 
 
-def open_genomes(survey: Survey, needs: Needs, cache_url: str, run: TaskMap | None) -> Genomes:
-    raise NotImplementedError
+def _open(url: str) -> tuple[Source | WholeStore, Header]:
+    system, path = storage.filesystem(url)
+    try:
+        info = system.info(path)
+        source, header = whole.open_store(url) if info["type"] == "directory" else open_vcf(url, info)
+    except PermissionError as error:
+        raise InputError(f"{storage.redact(url)} can't be read: permission denied.") from error
+    if not header.samples:
+        raise InputError(
+            f"{storage.redact(url)} has no samples, so no genotypes. Name the file that has them."
+        )
+    name, count = Counter(header.samples).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"{storage.redact(url)} has {count} samples named {quoted(name)}. Rename them with `bcftools reheader -s`."
+        )
+    return source, header
 
 
 def import_store(survey: Survey, store_url: str, run: TaskMap) -> None:
-    raise NotImplementedError
+    """Write all the genomes as one VCF Zarr store. Repeating it resumes."""
+    whole.write_store(survey.sources, survey.contigs, survey.build, store_url, run)
+
+
+def open_genomes(survey: Survey, needs: Needs, cache_url: str, run: TaskMap | None) -> Genomes:
+    """Import what the cache lacks. Without `run`, write nothing, and raise `ImportNeeded` instead."""
+    cache_url, epoch = storage.join(cache_url, f"v{VERSION}"), uuid.uuid4().hex
+    regions = _by_contig(needs.regions)
+    stores = {source.part(epoch): source for source in survey.sources if isinstance(source, WholeStore)}
+    files = [source for source in survey.sources if not isinstance(source, WholeStore)]
+    indexes = [Index.open(source, cache_url, write=run is not None) for source in files]
+    catalogue(
+        indexes, lambda index: _volumes_needed(index, regions, needs.everything or bool(needs.ids)), run
+    )
+    volumes = [
+        (assemble.part_of(index, number, epoch), index, number)
+        for index in indexes
+        for number in sorted(index.catalogs)
+    ]
+    parts = [*stores, *(part for part, _, _ in volumes)]
+    outlines = assemble.outline_contigs(parts, indexes, survey.contigs, survey.build)
+    if not outlines:
+        raise whole.no_records(survey.sources[0].url)
+    ordered = {
+        contig: outlines[contig]
+        for contig in sorted(outlines, key=lambda name: storage.natural_order(contig_key(name)))
+    }
+    genomes = Genomes(survey.samples, ordered, survey.phased)
+    imported = _rows_needed(genomes, needs)
+    for part, store in stores.items():
+        store.verify(part, list(imported.get(part, ())), cache_url, write=run is not None)
+    must_be_phased = needs.phase and not survey.phased
+    _import_rows([entry for entry in volumes if entry[0] in imported], imported, must_be_phased, run)
+    rows = [(part, row) for part in imported for row in imported[part]]
+    concurrently(cache_url if volumes else parts[0].url, lambda pair: pair[0].tally(pair[1]), rows)
+    if must_be_phased:
+        assemble.check_phase(imported)
+    return replace(genomes, summary=assemble.summarise(imported, survey.samples, survey.phased))
+
+
+def _by_contig(regions: Sequence[tuple[str, int, int]]) -> dict[str, Intervals]:
+    ranges = defaultdict(list)
+    for contig, start, end in regions:
+        ranges[contig].append((start, end))
+    return {contig: Intervals(*np.array(found).T) for contig, found in ranges.items()}
+
+
+def _volumes_needed(index: Index, regions: Mapping[str, Intervals], everything: bool) -> Sequence[int]:
+    volumes = index.volumes
+    if everything or len(volumes) == 1:
+        return range(len(volumes))
+    names = ContigNames(volume.contig for volume in volumes)
+    here = [(names.match(contig), ranges) for contig, ranges in regions.items()]
+    # A record out of place could be anywhere in a file that nothing has checked.
+    if (len(names.names) > 1 or any(contig for contig, _ in here)) and not index.source.known_sorted():
+        return range(len(volumes))
+    chosen = [len(volumes) - 1]
+    for number, (volume, following) in enumerate(pairwise(volumes)):
+        near = volume.position - _MARGIN_BP, following.position + _MARGIN_BP
+        if volume.contig != following.contig or any(
+            contig == volume.contig and len(ranges.clip(*near)) for contig, ranges in here
+        ):
+            chosen.append(number)
+    return chosen
+
+
+def _rows_needed(genomes: Genomes, needs: Needs) -> assemble.Imported:
+    if needs.everything:
+        regions = [(contig, -1, outline.last) for contig, outline in genomes.outlines.items()]
+    else:
+        flank = needs.id_flank_bp
+        regions = [(contig, at - 1 - flank, at + flank) for _, contig, at in genomes.locate_ids(needs.ids)]
+        regions += needs.regions
+    names = ContigNames(genomes.outlines)
+    imported: dict[Part, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name, ranges in _by_contig(regions).items():
+        if contig := names.match(name):
+            track = genomes.track(contig)
+            for part, row in dict.fromkeys(
+                rows[:2] for start, end in ranges for rows in track.rows(start, end)
+            ):
+                if track.key not in imported[part][row]:
+                    imported[part][row].append(track.key)
+    return dict(imported)
+
+
+def _import_rows(
+    volumes: Sequence[tuple[Part, Index, int]],
+    imported: assemble.Imported,
+    must_be_phased: bool,
+    run: TaskMap | None,
+) -> None:
+    tasks: list[tuple[Part, Conversion]] = []
+    size_bytes = seconds = 0.0
+    listings = (
+        concurrently(volumes[0][0].url, lambda entry: storage.list_files(entry[0].note_url("")), volumes)
+        if volumes
+        else []
+    )
+    for (part, index, number), names in zip(volumes, map(set, listings), strict=True):
+        if rows := sorted(row for row in imported[part] if f"{row}.tally" not in names):
+            catalog = index.catalogs[number]
+            feed = Feed(index.source, index.volumes[number], catalog, 0, catalog.records)
+            tasks += [
+                (part, task)
+                for task in plan_conversions(part.url, Layout.of(catalog, whole=False), [feed], rows)
+            ]
+            records = min(len(rows) * catalog.grid.row_records, catalog.records)
+            size_bytes += index.size_bytes(number) * records / catalog.records
+            seconds += conversion_seconds(records, len(catalog.samples))
+    if tasks and run is None:
+        raise ImportNeeded(round(size_bytes), seconds)
+    if run and must_be_phased and len(tasks) > _TASKS_BEFORE_EARLY_CHECK:
+        part, task = tasks.pop(len(tasks) // 2)
+        run("Checking phase", convert, [task])
+        assemble.check_phase({part: {row: imported[part][row] for row in task.rows}}, tolerated_share=0.5)
+    if run and tasks:
+        run("Importing genomes", convert, [task for _, task in tasks])

@@ -1,45 +1,148 @@
 """A job's genomes, read by range."""
 
+import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
+from tmrca_dask.core.identity import digest
+from tmrca_dask.genomes.contigs import match_contig
 from tmrca_dask.genomes.intervals import Intervals
+from tmrca_dask.genomes.vcz import reader
+from tmrca_dask.genomes.vcz.catalog import search_ids
+from tmrca_dask.genomes.vcz.part import cache
+from tmrca_dask.genomes.vcz.sealed import VERSION
+from tmrca_dask.genomes.vcz.track import Outline, Track
 from tmrca_dask.genomes.window import ABSENT, MISSING, Biallelic, Record, Window
 
 __all__ = ["ABSENT", "MISSING", "Biallelic", "Genomes", "Record", "Window"]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Genomes:
-    """Ranges are 0-based and half-open, positions 1-based. Contigs may be spelled any way that matches."""
+    """Ranges are 0-based and half-open, positions 1-based. Contigs may be spelled any way that matches.
+
+    It holds names alone, so it is cheap to send. Each process keeps a bounded cache of what it has read.
+    """
 
     samples: tuple[str, ...]
-    contigs: Mapping[str, int | None]
+    """Sorted by name, whatever the files' order. A sample index points into this."""
+    outlines: Mapping[str, Outline]
+    all_phased: bool
+    """The user declares that calls written with `/` are phased too."""
+    summary: Mapping[str, str] = field(default_factory=dict)
+    epoch: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @cached_property
+    def contigs(self) -> Mapping[str, int | None]:
+        """Those with data, in natural order, each with its length if a header gives it."""
+        return {contig: outline.length for contig, outline in self.outlines.items()}
+
+    @cached_property
+    def _identity(self) -> str:
+        return digest(VERSION, self.samples, self.all_phased)[:16]
+
+    def track(self, contig: str) -> Track:
+        def make() -> Track:
+            return Track(self._outline(contig))
+
+        return cache.get((self.epoch, contig), make)
+
+    def _outline(self, contig: str) -> Outline:
+        return self.outlines[match_contig(contig, self.outlines) or contig]
+
+    def _imported(self, contig: str, start: int, end: int) -> Track:
+        track = self.track(contig)
+        track.check_read(start, end)
+        return track
 
     def extent(self, contig: str) -> tuple[int, int]:
-        raise NotImplementedError
+        """From the source's first record to its last, even if only a region was imported."""
+        outline = self._outline(contig)
+        return max(outline.first - 1, 0), outline.last
 
-    def uncovered(self, contig: str, start: int, end: int) -> Intervals:
-        raise NotImplementedError
+    def uncovered(self, contig: str, start: int, end: int, min_gap_bp: int = 0) -> Intervals:
+        """What the data plainly does not cover: beyond its ends, and in gaps far longer than is usual there.
+
+        Gaps under `min_gap_bp` count as covered. A gVCF or an all-sites VCF gives the exact answer instead.
+        """
+        return self.track(contig).uncovered(start, end, len(self.samples), min_gap_bp)
 
     def fingerprint(self, contig: str, start: int, end: int) -> str:
-        raise NotImplementedError
+        """Stands for the records in and just around a range, whatever their file's name, format or order."""
+        track = self._imported(contig, start, end)
+        return f"{self._identity}{track.content_hash(start, end) ^ track.lists_every_base:016x}"
 
     def site_count(self, contig: str, start: int, end: int) -> int:
-        raise NotImplementedError
+        """Rough, for estimates of cost."""
+        return self.track(contig).record_count(start, end)
 
     def find(self, contig: str, position: int) -> list[Record]:
-        raise NotImplementedError
+        """The variants at a position: the SNP first, then indels and the rest, then those that fail a filter."""
+        if match_contig(contig, self.outlines) is None:
+            return []
+        return reader.find_records(self._imported(contig, position - 1, position), position)
+
+    def locate_ids(self, ids: Sequence[str]) -> list[tuple[str, str, int]]:
+        """Each ID found, with its contig and position, whether or not its genotypes were imported."""
+        wanted = frozenset(ids) - {"", "."}
+        parts = dict.fromkeys(part for outline in self.outlines.values() for part, _ in outline.runs)
+        files = [(part, name) for part in parts for name in part.catalog().id_files] if wanted else []
+        return list(
+            dict.fromkeys(found for part, name in files for found in search_ids(part.id_pages(name), wanted))
+        )
 
     def find_ids(self, ids: Sequence[str]) -> dict[str, list[Record]]:
         """The records of each ID that has any."""
-        raise NotImplementedError
+        found: dict[str, list[Record]] = {}
+        for name, contig, position in self.locate_ids(ids):
+            if records := [record for record in self.find(contig, position) if name in record.id.split(";")]:
+                found.setdefault(name, []).extend(records)
+        return found
 
     def carriers(self, contig: str, position: int, allele: str, samples: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+        """int8[2 * samples]: 1, 0, MISSING or ABSENT. A heterozygote without phase is MISSING twice.
 
-    def read(self, contig: str, start: int, end: int, samples: np.ndarray) -> Window:
-        raise NotImplementedError
+        `allele` belongs to the first record of `find` that has it. `REF>ALLELE` names the record too.
+        """
+        selection, repeats = self._selection(samples)
+        track = self._imported(contig, position - 1, position)
+        carried = reader.read_carriers(track, position, allele, selection, self.all_phased)
+        return carried.reshape(-1, 2)[repeats].ravel()
+
+    def read(
+        self, contig: str, start: int, end: int, samples: np.ndarray, within: Intervals | None = None
+    ) -> Window:
+        """The SNPs of a range or, at the cost of those alone, the ones `within` some intervals of it."""
+        track = self._imported(contig, start, end)
+        selection, repeats = self._selection(samples)
+        key = (self.epoch, track.key, start, end, None if within is None else within.fingerprint)
+        plan = cache.get(key, lambda: reader.plan_window(track, start, end, within))
+        called = reader.called_bases(track, start, end, within, selection) if track.lists_every_base else None
+        window = reader.read_window(plan, selection, self.all_phased, called)
+        if isinstance(repeats, slice):
+            return window
+        return replace(
+            window,
+            calls=window.calls.view(np.int16).take(repeats, axis=1).view(np.int8),
+            unphased=window.unphased.take(repeats, axis=1),
+            called=called and [called[sample] for sample in repeats],
+        )
+
+    def _selection(self, samples: np.ndarray) -> tuple[reader.Selection, np.ndarray | slice]:
+        """The distinct samples, and how to get from them to those asked for."""
+        samples = np.asarray(samples, np.int64)
+
+        def make() -> tuple[reader.Selection, np.ndarray | slice]:
+            distinct, repeats = np.unique(samples, return_inverse=True)
+            if len(distinct) == len(samples):
+                return reader.Selection([self.samples[sample] for sample in samples.tolist()]), slice(None)
+            return reader.Selection([self.samples[sample] for sample in distinct.tolist()]), repeats
+
+        return cache.get((self.epoch, samples.tobytes()), make)
 
     def understood(self) -> Mapping[str, str]:
-        raise NotImplementedError
+        """The records kept and left out, by reason, among those imported for this job."""
+        return self.summary

@@ -1,0 +1,1 @@
+"""Where records come from: VCF text, BCF, and VCF Zarr that other programs wrote."""
