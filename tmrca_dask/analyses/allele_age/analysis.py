@@ -84,7 +84,7 @@ class AlleleAge(Analysis[AlleleAgeParams]):
             return Needs(everything=True, phase=True)
         needs = variant_needs(variants, params.flank_bp)
         for contig, (start, end) in {contig: ends for contig, *ends in needs.regions}.items():
-            if spelled := match_contig(contig, survey.contigs):
+            if (spelled := match_contig(contig, survey.contigs)) and settings.recombination.covers(spelled):
                 settings.recombination.window(spelled, start, end)
         return needs | Needs(phase=True)
 
@@ -233,6 +233,6 @@ def _write_replicates(
             "carriers": len(result["tracts"]["sample"]),
             "panel": result["panel"],
             "sites": result["sites"],
-            "phase_switches": result["switches"],
+            "phase_switches": result.get("switches"),
         }
         table.add_row(row | _dated(target.site, [result]) | pooled | counts)

@@ -1,7 +1,7 @@
 """One replicate's estimate of an allele's age, under either model, from haplotypes in memory."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -10,17 +10,11 @@ import numpy as np
 from tmrca_dask.analyses.allele_age import flags
 from tmrca_dask.analyses.allele_age.calibration import Background, calibrate, survey_background
 from tmrca_dask.analyses.allele_age.hmm.diagnostics import ENOUGH_ESS
-from tmrca_dask.analyses.allele_age.hmm.fit import (
-    RoughFit,
-    StarFit,
-    StarModel,
-    finish_fit,
-    rough_fit,
-    tract_ends,
-)
+from tmrca_dask.analyses.allele_age.hmm.fit import StarFit, StarModel, fit_published, tract_ends
 from tmrca_dask.analyses.allele_age.hmm.phase import People
 from tmrca_dask.analyses.allele_age.hmm.sides import Region
 from tmrca_dask.analyses.allele_age.params import FEWEST_CARRIERS, FEWEST_NON_CARRIERS, Method
+from tmrca_dask.analyses.allele_age.priced import Reading, fit_priced, mend_phase, read_sides
 from tmrca_dask.core.errors import Skip
 
 PUBLISHED_EFFECTIVE_SIZE = 10_000.0
@@ -30,6 +24,7 @@ FIRST_FLANK_BP = 500_000
 # A side is widened while more than this share of its tracts run off it, to hold this many mean tracts.
 WIDEN_SHARE = 0.15
 MEAN_TRACTS = 3.0
+_NO_SITES = "the window has no other SNP that varies among these haplotypes"
 
 Reach = tuple[int, int]
 """Bases to the left and to the right of the selected site."""
@@ -78,7 +73,7 @@ class Locus:
     def background(self) -> Background:
         region = self.read(self.first_reach)
         if not len(region.calls):
-            raise Skip("the window has no other SNP that varies among these haplotypes")
+            raise Skip(_NO_SITES)
         calls = np.minimum(region.calls, 1)
         return survey_background(
             calls[:, self.carriers],
@@ -92,13 +87,12 @@ class Locus:
     def model(self) -> StarModel:
         method, background = self.method, self.background
         assumed_size = PUBLISHED_EFFECTIVE_SIZE if method.published else background.effective_size
+        has_clock = method.published or not background.rare_variants_missing
         return StarModel(
-            mutation_rate=self.rates.mutation_rate,
+            mutation_rate=self.rates.mutation_rate if has_clock else 0.0,
             effective_size=self.rates.effective_size or assumed_size,
             bounds=(float(method.min_generations), float(method.max_generations)),
-            published=method.published,
             free_ancestor=method.ancestor == "free",
-            mutation_clock=method.published or not background.rare_variants_missing,
             genotype_error=method.genotype_error,
         )
 
@@ -122,16 +116,16 @@ def date_replicate(locus: Locus, replicate: int, rng: np.random.Generator) -> di
     model, method = locus.model, locus.method
     carriers = np.sort(rng.permutation(locus.carriers)[: method.carriers])
     panel = np.sort(rng.permutation(locus.non_carriers)[: method.panel])
-    reach = locus.first_reach
-    while True:
-        region = locus.read(reach)
-        rough = rough_fit(region, carriers, panel, model, rng, locus.people)
-        if not any(len(side.rows) for side in rough.sides):
-            raise Skip("the window has no other SNP that varies among these haplotypes")
-        if not method.widens or (wider := _widened(reach, locus.limit, rough)) == reach:
-            break
-        reach = wider
-    fit = finish_fit(rough, model, rng, LATER_ESS if replicate else ENOUGH_ESS)
+    wanted_ess = LATER_ESS if replicate else ENOUGH_ESS
+    if method.published:
+        reach, reading = locus.first_reach, None
+        fit = fit_published(locus.read(reach), carriers, panel, model, rng, wanted_ess)
+    else:
+        reach, reading = _read_widely(locus, carriers, panel)
+        fit = fit_priced(reading, model, rng, wanted_ess)
+    if not any(side.reach for side in fit.sides):
+        raise Skip(_NO_SITES)
+    region = locus.read(reach)
     result = {
         "frequency": locus.frequency,
         "all_carriers": len(locus.carriers),
@@ -148,17 +142,12 @@ def date_replicate(locus: Locus, replicate: int, rng: np.random.Generator) -> di
     }
     if replicate == 0:
         result |= {"ancestor": _ancestor(fit, region), "mutations": _mutations(fit, region)}
-    if not method.published:
-        background = locus.background._replace(effective_size=model.effective_size)
+    if reading:
+        background = replace(locus.background, effective_size=model.effective_size)
         found = calibrate(
-            fit.sides,
-            fit.draws.ravel(),
-            locus.frequency,
-            background,
-            model.mutation_rate,
-            locus.site_uncertain,
-            rng,
+            reading.sides, reading.clades, fit.draws, locus.frequency, background, locus.site_uncertain, rng
         )
+        result["switches"] = reading.switches
         result["flags"] += found.flags
         result["calibrated"] = {
             name: np.asarray(getattr(found, name), np.float32)
@@ -167,13 +156,26 @@ def date_replicate(locus: Locus, replicate: int, rng: np.random.Generator) -> di
     return result
 
 
-def _widened(reach: Reach, limit: Reach, rough: RoughFit) -> Reach:
+def _read_widely(locus: Locus, carriers: np.ndarray, panel: np.ndarray) -> tuple[Reach, Reading]:
+    """Widen the window until the tracts fit. Mending phase lengthens them, so look again after it."""
+    reach, model = locus.first_reach, locus.model
+    while True:
+        region = locus.read(reach)
+        reading = read_sides(region, carriers, panel, model)
+        if _widened(reach, locus.limit, reading) == reach:
+            reading = mend_phase(reading, region, carriers, panel, locus.people, model)
+        reach, before = _widened(reach, locus.limit, reading), reach
+        if reach == before:
+            return reach, reading
+
+
+def _widened(reach: Reach, limit: Reach, reading: Reading) -> Reach:
     wider = list(reach)
-    for side in range(2):
-        if reach[side] < limit[side] and rough.runs_off(side) > WIDEN_SHARE:
-            mean_tracts = rough.generations * rough.flanks[side].morgans[-1]
-            factor = min(max(MEAN_TRACTS / max(mean_tracts, 1e-9), 1.5), 6)
-            wider[side] = min(round(reach[side] * factor), limit[side])
+    for index, side in enumerate(reading.sides):
+        if reach[index] < limit[index] and reading.runs_off(index) > WIDEN_SHARE:
+            mean_tracts = reading.generations * side.morgans.max(initial=1e-12)
+            factor = min(max(MEAN_TRACTS / mean_tracts, 1.5), 6)
+            wider[index] = min(round(reach[index] * factor), limit[index])
     return wider[0], wider[1]
 
 
@@ -198,11 +200,10 @@ def _totals(fit: StarFit, region: Region, model: StarModel) -> dict[str, float]:
     span_bp = max(region.offset_bp[-1], 0) - min(region.offset_bp[0], 0)
     return {
         "sites": sum(len(side.side.rows) for side in fit.sides),
-        "switches": fit.switches,
         "breaks": sum((1 - side.censored).sum() for side in fit.sides),
         "tract_morgans": sum(side.tract_morgans.sum() for side in fit.sides),
         "mutation_count": sum(side.mutation_probability.sum() for side in fit.sides),
-        "tract_mutability": model.mutation_rate * tract_bp * model.mutation_clock,
+        "tract_mutability": model.mutation_rate * tract_bp,
         "morgans_per_bp": (max(region.morgans[-1], 0) - min(region.morgans[0], 0)) / max(span_bp, 1),
     }
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, model_validator
 
 from tmrca_dask.analyses.contract import Params
 from tmrca_dask.core.model import JobPath, Model, OneOrMore, Whole
@@ -16,7 +16,7 @@ FEWEST_NON_CARRIERS = 2
 
 _DEFAULTS = {
     "smith2018": {"window_bp": 1_000_000, "carriers": 100, "panel": 20, "replicates": 5},
-    "calibrated": {"carriers": 100, "panel": 100, "replicates": 1},
+    "calibrated": {"carriers": 200, "panel": 100, "replicates": 1},
 }
 _ONLY_FOR = {"ancestor": "smith2018", "max_window_bp": "calibrated", "genotype_error": "calibrated"}
 
@@ -31,8 +31,8 @@ class Method(Model):
     `calibrated`."""
     max_window_bp: Annotated[Whole, Field(ge=1_000)] = 6_000_000
     """How wide `calibrated` may make the window when `window_bp` is not given."""
-    carriers: Annotated[Whole, Field(ge=FEWEST_CARRIERS)] = 100
-    """The most carrier haplotypes in one replicate."""
+    carriers: Annotated[Whole, Field(ge=FEWEST_CARRIERS)] = 200
+    """The most carrier haplotypes in one replicate. By default 100 for `smith2018`."""
     panel: Annotated[Whole, Field(ge=FEWEST_NON_CARRIERS)] = 100
     """The most non-carrier haplotypes in one replicate. By default 20 for `smith2018`."""
     replicates: Annotated[Whole, Field(ge=1, le=10_000)] = 1
@@ -81,7 +81,7 @@ class FromScan(Model):
     scan: str = Field(alias="from")
     """The name of a `sweep_scan` in this job."""
 
-    model_config = {"serialize_by_alias": True}
+    model_config = ConfigDict(serialize_by_alias=True)
 
 
 def _lone_variant_as_list(value: Any) -> Any:

@@ -7,31 +7,49 @@ from tmrca_dask.core.jit import kernel
 # Missing calls are filled a block of sites at a time, from likeness over that block and its neighbours.
 _BLOCK_SITES = 32
 _MOST_DONORS = 256
-_NATS_PER_DIFFERENCE = 2.0
 
 
+@kernel
 def fill_missing(panel: np.ndarray) -> np.ndarray:
-    """Each missing call becomes the allele of the haplotypes that are locally most like its own.
+    """Each missing call becomes the allele of the haplotype that is locally most like its own.
 
     Copying allele frequencies instead would make the background seem improbable, and so tracts too long.
     """
-    if not panel.size or panel.min() >= 0:
-        return panel
-    signs = np.where(panel < 0, 0, 2 * panel - 1).astype(np.float32)
-    called, filled = np.abs(signs), panel.copy()
-    for start in range(0, len(panel), _BLOCK_SITES):
-        block = slice(start, start + _BLOCK_SITES)
-        if called[block].all():
-            continue
-        near = slice(max(start - _BLOCK_SITES, 0), start + 2 * _BLOCK_SITES)
-        donors = slice(_MOST_DONORS)
-        differences = (called[near, donors].T @ called[near] - signs[near, donors].T @ signs[near]) / 2
-        votes = signs[block, donors] @ np.exp(-np.minimum(_NATS_PER_DIFFERENCE * differences, 60))
-        votes += 1e-30 * signs[block].sum(axis=1, keepdims=True)
-        np.copyto(
-            filled[block], votes > 0, where=(panel[block] < 0) & called[block].any(axis=1, keepdims=True)
-        )
+    sites, size = panel.shape
+    donors = min(size, _MOST_DONORS)
+    filled = panel.copy()
+    # The differences within each of three blocks in turn: the one being filled, and its neighbours.
+    differences = np.zeros((3, size, donors), np.uint8)
+    for block in range(sites // _BLOCK_SITES + 2):
+        turn = block % 3
+        differences[turn].fill(0)
+        for j in range(block * _BLOCK_SITES, min((block + 1) * _BLOCK_SITES, sites)):
+            for z in range(size):
+                other = np.int8(1 - panel[j, z])
+                for donor in range(donors):
+                    differences[turn, z, donor] += np.uint8(panel[j, donor] == other)
+        for j in range(max(block - 1, 0) * _BLOCK_SITES, min(block * _BLOCK_SITES, sites)):
+            zeros, ones = _count_alleles(panel, j)
+            for z in range(size if zeros + ones else 0):
+                if panel[j, z] >= 0:
+                    continue
+                nearest_zero = nearest_one = np.uint8(255)
+                for donor in range(donors if zeros and ones else 0):
+                    apart = np.uint8(
+                        differences[0, z, donor] + differences[1, z, donor] + differences[2, z, donor]
+                    )
+                    nearest_zero = min(nearest_zero, apart if panel[j, donor] == 0 else np.uint8(255))
+                    nearest_one = min(nearest_one, apart if panel[j, donor] == 1 else np.uint8(255))
+                filled[j, z] = ones > zeros if nearest_one == nearest_zero else nearest_one < nearest_zero
     return filled
+
+
+@kernel
+def _count_alleles(panel: np.ndarray, site: int) -> tuple[int, int]:
+    zeros = ones = np.int32(0)
+    for z in range(panel.shape[1]):
+        zeros, ones = np.int32(zeros + (panel[site, z] == 0)), np.int32(ones + (panel[site, z] == 1))
+    return zeros, ones
 
 
 def miscopy_probability(panel_size: int) -> float:
@@ -59,10 +77,7 @@ def background_gains(carriers: np.ndarray, panel: np.ndarray, stay: np.ndarray, 
     staying = 1.0
     for j in range(sites - 1, -1, -1):
         staying *= stay[j]
-        ones = zeros = 0
-        for z in range(size):
-            ones += panel[j, z] == 1
-            zeros += panel[j, z] == 0
+        zeros, ones = _count_alleles(panel, j)
         for i in range(count):
             given_zero = differ if carriers[j, i] == 1 else agree if carriers[j, i] == 0 else one
             given_one = differ if carriers[j, i] == 0 else agree if carriers[j, i] == 1 else one

@@ -1,39 +1,31 @@
 """Fits the star genealogy to one set of carriers and one panel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.hmm import pricing
 from tmrca_dask.analyses.allele_age.hmm.chains import Snapshots
 from tmrca_dask.analyses.allele_age.hmm.consensus import hold_consensus, without_prior
 from tmrca_dask.analyses.allele_age.hmm.diagnostics import ENOUGH_ESS
-from tmrca_dask.analyses.allele_age.hmm.phase import People, mend_side
-from tmrca_dask.analyses.allele_age.hmm.sampler import FIRST_GUESS_GENERATIONS, Tracts, pilot, sample
+from tmrca_dask.analyses.allele_age.hmm.sampler import FIRST_GUESS_GENERATIONS, pilot, sample
 from tmrca_dask.analyses.allele_age.hmm.sides import Region, Side, published_flank, select_side
 from tmrca_dask.analyses.allele_age.hmm.tracts import Flank
 
 DEFAULT_BOUNDS = (1.0, 100_000.0)
-# Mending lengthens the ancestor, along which more switches then show.
-MENDING_ROUNDS = 3
-# So many switches for each carrier turn up in correctly phased data, and are left alone.
-CHANCE_SWITCHES = 0.05
 
 
 @dataclass(frozen=True)
 class StarModel:
     mutation_rate: float
+    """In the calibrated model, 0 drops the mutation clock."""
     effective_size: float
     bounds: tuple[float, float] = DEFAULT_BOUNDS
     """Of the uniform prior on t, in generations."""
-    published: bool = False
-    """The model of Smith et al. Otherwise mutations and errors are priced as in `pricing`."""
     free_ancestor: bool = False
     """For the published model: see `consensus`."""
-    mutation_clock: bool = True
-    """With the next, for the priced model only."""
     genotype_error: float = 1e-4
+    """For the calibrated model."""
 
 
 @dataclass(frozen=True)
@@ -73,103 +65,38 @@ class StarFit:
     rhat: float
     sides: Sequence[FittedSide]
     """Left, then right."""
-    switches: int = 0
-    """The phase switches that were mended."""
 
 
-@dataclass(frozen=True)
-class RoughFit:
-    """The model set up on the data, with a first estimate. Enough to tell whether the window is too short."""
-
-    sides: Sequence[Side]
-    flanks: Sequence[Flank]
-    generations: float
-    tracts: Sequence[Tracts]
-    switches: int = 0
-
-    def runs_off(self, side: int) -> float:
-        """The share of the tracts that reach a side's last site."""
-        return float(np.mean(self.tracts[side].kept == len(self.sides[side].rows)))
-
-
-def fit_star(
+def fit_published(
     region: Region,
     carriers: np.ndarray,
     panel: np.ndarray,
     model: StarModel,
     rng: np.random.Generator,
     wanted_ess: float = ENOUGH_ESS,
-    people: People | None = None,
 ) -> StarFit:
-    """`carriers` and `panel` are columns of the region. Given `people`, the priced model mends phase."""
-    return finish_fit(rough_fit(region, carriers, panel, model, rng, people), model, rng, wanted_ess)
-
-
-def rough_fit(
-    region: Region,
-    carriers: np.ndarray,
-    panel: np.ndarray,
-    model: StarModel,
-    rng: np.random.Generator,
-    people: People | None = None,
-) -> RoughFit:
-    if model.published:
-        return _published_fit(region, carriers, panel, model, rng)
-    fit, switches = _priced_fit(region, carriers, panel, model, FIRST_GUESS_GENERATIONS, rng), 0
-    for _ in range(MENDING_ROUNDS if people else 0):
-        region = replace(region, calls=region.calls.copy())
-        found = sum(
-            mend_side(region, region.outwards(side), *parts, fit.generations, carriers, people)
-            for side, parts in enumerate(zip(fit.sides, fit.flanks, fit.tracts, strict=True))
-        )
-        if found <= CHANCE_SWITCHES * len(carriers):
-            break
-        fit, switches = _priced_fit(region, carriers, panel, model, fit.generations, rng), switches + found
-    return replace(fit, switches=switches)
-
-
-def finish_fit(rough: RoughFit, model: StarModel, rng: np.random.Generator, wanted_ess: float) -> StarFit:
-    flanks, generations = rough.flanks, rough.generations
-    if not model.published:
-        flanks = list(map(pricing.along_ancestor, flanks, (tracts.ancestor for tracts in rough.tracts)))
-    posterior = sample(flanks, generations, model.bounds, wanted_ess, rng)
-    fitted = list(map(_summarise, rough.sides, flanks, posterior.snapshots))
-    return StarFit(posterior.draws, posterior.ess, posterior.rhat, fitted, rough.switches)
-
-
-def _published_fit(
-    region: Region, carriers: np.ndarray, panel: np.ndarray, model: StarModel, rng: np.random.Generator
-) -> RoughFit:
+    """The model of Smith et al. `carriers` and `panel` are columns of the region."""
     sides = [select_side(region, side, carriers, panel) for side in range(2)]
     flanks = [published_flank(side, model.mutation_rate, model.effective_size) for side in sides]
     searched = flanks if model.free_ancestor else list(map(without_prior, flanks))
     generations, tracts = pilot(searched, FIRST_GUESS_GENERATIONS, model.bounds, rng, model.free_ancestor)
     if not model.free_ancestor:
         flanks = list(map(hold_consensus, flanks, tracts))
-    return RoughFit(sides, flanks, generations, tracts)
+    return fit_flanks(sides, flanks, generations, model.bounds, rng, wanted_ess)
 
 
-def _priced_fit(
-    region: Region,
-    carriers: np.ndarray,
-    panel: np.ndarray,
-    model: StarModel,
+def fit_flanks(
+    sides: Sequence[Side],
+    flanks: Sequence[Flank],
     generations: float,
+    bounds: tuple[float, float],
     rng: np.random.Generator,
-) -> RoughFit:
-    rate = model.mutation_rate if model.mutation_clock else 0.0
-    priced = [
-        pricing.price_side(select_side(region, side, carriers, panel), rate, model.effective_size)
-        for side in range(2)
-    ]
-    new_per_bp = 4 * model.effective_size * rate / len(panel)
-    if model.mutation_clock:
-        flanks = [pricing.with_front(side.flank(new_per_bp, model.genotype_error)) for side in priced]
-        generations, tracts = pilot(flanks, generations, model.bounds, rng)
-        new_per_bp = pricing.background_new_rate(priced, tracts, new_per_bp)
-    flanks = [pricing.with_front(side.flank(new_per_bp, model.genotype_error)) for side in priced]
-    generations, tracts = pilot(flanks, generations, model.bounds, rng, clades=True)
-    return RoughFit([side.side for side in priced], flanks, generations, tracts)
+    wanted_ess: float,
+) -> StarFit:
+    """`generations` is a rough t. Each flank models the first sites of its side."""
+    posterior = sample(flanks, min(max(generations, bounds[0]), bounds[1]), bounds, wanted_ess, rng)
+    fitted = list(map(_summarise, sides, flanks, posterior.snapshots))
+    return StarFit(posterior.draws, posterior.ess, posterior.rhat, fitted)
 
 
 def _summarise(side: Side, flank: Flank, snapshots: Snapshots) -> FittedSide:

@@ -8,13 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.hmm.sampler import Tracts
 from tmrca_dask.analyses.allele_age.hmm.sides import Region, Side
-from tmrca_dask.analyses.allele_age.hmm.tracts import Flank
 from tmrca_dask.core.jit import kernel
 
-# Minus the log probability of a switch at a heterozygous site.
-SWITCH_NATS = 5.0
 # A new allele is about as probable on a tract as off it. This settles ties, and cannot pay for two switches.
 NEW_ALLELE_NATS = 1.0
 # A tract that has fallen this far from its best has ended.
@@ -36,45 +32,26 @@ def mend_side(
     region: Region,
     rows: np.ndarray,
     side: Side,
-    flank: Flank,
-    tracts: Tracts,
-    generations: float,
+    ancestor: np.ndarray,
+    gain_nats: np.ndarray,
+    mismatch_nats: np.ndarray,
+    switch_nats: float,
     carriers: np.ndarray,
     people: People,
 ) -> int:
-    """Swap tails in the region's own calls, whose `rows` run outwards. Returns the number of switches."""
-    reach = len(tracts.ancestor)
-    if not reach:
+    """Swap tails in the region's own calls, whose `rows` run outwards. Returns the number of switches.
+
+    The three arrays cover the side's first sites: the ancestor's allele, what a tract gains by keeping the
+    site, and what it loses by differing there.
+    """
+    if not len(ancestor):
         return 0
-    modelled = np.abs(side.rows[:reach] - rows[0])
-    ancestor = np.full(modelled[-1] + 1, AS_CARRIER, np.int8)
-    ancestor[modelled] = side.codes[np.arange(reach), tracts.ancestor]
-    gain, mismatch = np.zeros(len(ancestor)), np.full(len(ancestor), NEW_ALLELE_NATS)
-    error = flank.error[:reach]
-    exposure = np.diff((flank.morgans + flank.mutability)[: reach + 1])
-    gain[modelled] = _ancestor_gain(flank, tracts.ancestor, tracts.kept) - generations * exposure
-    # Where the new allele is the ancestor's own, its great gain is only for haplotypes that have it.
-    mismatch[modelled] = -np.log(np.where(error > 0, error, 1.0)) + (error == 0) * (
-        NEW_ALLELE_NATS + 2 * np.maximum(gain[modelled], 0)
-    )
-    return _mend(region.calls, rows, ancestor, gain, mismatch, carriers, people)
-
-
-@kernel
-def _ancestor_gain(flank: Flank, ancestor: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """The log gain at each site of a haplotype that is the ancestor: that of the longest few tracts."""
-    alleles, gain = flank.alleles, flank.gain
-    log_gain = np.zeros(len(ancestor))
-    for j in range(len(ancestor)):
-        product, count = 1.0, 0
-        for i in range(len(kept)):
-            if kept[i] > j and alleles[j, i] == ancestor[j]:
-                product *= gain[j, i]
-                count += 1
-                if count == 8:
-                    break
-        log_gain[j] = np.log(product) / max(count, 1)
-    return log_gain
+    modelled = np.abs(side.rows[: len(ancestor)] - rows[0])
+    codes = np.full(modelled[-1] + 1, AS_CARRIER, np.int8)
+    gain, mismatch = np.zeros(len(codes)), np.full(len(codes), NEW_ALLELE_NATS)
+    codes[modelled] = side.codes[np.arange(len(ancestor)), ancestor]
+    gain[modelled], mismatch[modelled] = gain_nats, mismatch_nats
+    return _mend(region.calls, rows, codes, gain, mismatch, switch_nats, carriers, people)
 
 
 @kernel
@@ -84,6 +61,7 @@ def _mend(
     ancestor: np.ndarray,
     gain: np.ndarray,
     mismatch: np.ndarray,
+    switch_nats: float,
     carriers: np.ndarray,
     people: People,
 ) -> int:
@@ -104,10 +82,10 @@ def _mend(
             changed[j, 0] = changed[j, 1] = False
             if first != second and first >= 0 and second >= 0:
                 changed[j, 0], changed[j, 1] = (
-                    on_other - SWITCH_NATS > on_own,
-                    on_own - SWITCH_NATS > on_other,
+                    on_other - switch_nats > on_own,
+                    on_own - switch_nats > on_other,
                 )
-                on_own, on_other = max(on_own, on_other - SWITCH_NATS), max(on_other, on_own - SWITCH_NATS)
+                on_own, on_other = max(on_own, on_other - switch_nats), max(on_other, on_own - switch_nats)
             expected = first if ancestor[j] == AS_CARRIER else ancestor[j]
             on_own += gain[j] - (mismatch[j] if first != expected and first >= 0 else 0.0)
             on_other += gain[j] - (mismatch[j] if second != expected and second >= 0 else 0.0)

@@ -76,9 +76,10 @@ def published_flank(side: Side, mutation_rate: float, effective_size: float) -> 
     sites, size = side.panel.shape
     gaps = np.maximum(_gaps(side.morgans), LEAST_GAP_MORGANS)
     stay = np.exp(-4 * effective_size / size * np.concatenate([gaps[1:], [0.0]]))
+    panel = fill_missing(side.panel) if side.panel.min(initial=0) < 0 else side.panel
     return Flank(
         alleles=side.carriers,
-        gain=background_gains(side.carriers, fill_missing(side.panel), stay, miscopy_probability(size)),
+        gain=background_gains(side.carriers, panel, stay, miscopy_probability(size)),
         morgans=np.concatenate([[0.0], np.cumsum(gaps)]),
         mutability=np.concatenate([[0.0], mutation_rate * side.callable_bp]),
         error=np.zeros(sites),
