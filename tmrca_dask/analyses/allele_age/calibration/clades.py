@@ -47,6 +47,9 @@ class Clades:
     kept: np.ndarray
     """For each carrier, the sites before the first sign of its crossover, or `reach`."""
     tally: np.ndarray
+    mutation_rate: float
+    novelty: tuple[float, float, float]
+    """Alleles that the panel lacks in a carrier, and in one of its own; and its pairwise differences."""
 
 
 class _Sites(NamedTuple):
@@ -62,7 +65,7 @@ class _Sites(NamedTuple):
 
 def read_clades(side: Side, mutation_rate: float) -> Clades:
     """With a mutation rate of 0, mutations are ignored."""
-    frequency, novel = _panel_frequencies(side.carriers, side.panel)
+    frequency, novel, private = _panel_frequencies(side.carriers, side.panel)
     differences = np.cumsum(2 * frequency * (1 - frequency))
     sites = _Sites(
         side.carriers, frequency, *(np.append(0.0, v) for v in (differences, side.morgans, side.callable_bp))
@@ -71,7 +74,8 @@ def read_clades(side: Side, mutation_rate: float) -> Clades:
     tally = np.zeros(TALLY_SHAPE)
     fewest = fewest_followed(side.carriers.shape[1])
     ancestor, verdict, kept = _walk(sites, float(mutation_rate), look, fewest, tally)
-    return Clades(ancestor, verdict == MUTATED, verdict == IGNORED, kept, tally)
+    novelty = novel, private, sites.differences[-1]
+    return Clades(ancestor, verdict == MUTATED, verdict == IGNORED, kept, tally, mutation_rate, novelty)
 
 
 def star_generations(clades: Sequence[Clades]) -> float:
@@ -80,16 +84,17 @@ def star_generations(clades: Sequence[Clades]) -> float:
 
 
 @kernel
-def _panel_frequencies(carriers: np.ndarray, panel: np.ndarray) -> tuple[np.ndarray, float]:
-    """Also how many alleles that the panel lacks a carrier has, on average."""
+def _panel_frequencies(carriers: np.ndarray, panel: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """Also the alleles that the rest of the panel lacks, in an average carrier and panel haplotype."""
     frequency = np.empty(len(panel))
-    novel = 0
+    novel = private = 0
     for site in range(len(panel)):
         zeros, ones = _count(panel[site])
         frequency[site] = ones / max(zeros + ones, 1)
+        private += min(zeros, ones) == 1
         if zeros == 0 or ones == 0:
             novel += _count(carriers[site])[0 if ones else 1]
-    return frequency, novel / carriers.shape[1]
+    return frequency, novel / carriers.shape[1], private / panel.shape[1]
 
 
 @kernel(inline=True)

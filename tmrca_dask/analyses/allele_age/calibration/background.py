@@ -1,0 +1,99 @@
+"""What the haplotypes round a site say about the population, and about how its variants were called."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tmrca_dask.core.jit import kernel
+
+# Singletons over pairwise differences. It is 1 at a constant size, and about 0.2 after a tenfold crash.
+NO_SINGLETONS = 0.08
+FEW_SINGLETONS = 0.5
+LEAST_EFFECTIVE_SIZE = 50.0
+# Linkage is measured among so many common SNPs, in pairs this many Morgans apart.
+LINKAGE_SITES = 300
+LINKAGE_MORGANS = (1e-4, 1e-3)
+
+
+@dataclass(frozen=True)
+class Background:
+    effective_size: float
+    singleton_ratio: float
+
+    @property
+    def rare_variants_missing(self) -> bool:
+        """Plainly so. `calibrate` finds the subtler cases, from the carriers' own mutations."""
+        return self.singleton_ratio < NO_SINGLETONS
+
+
+def survey_background(
+    carriers: np.ndarray,
+    non_carriers: np.ndarray,
+    morgans: np.ndarray,
+    callable_bp: float,
+    mutation_rate: float,
+) -> Background:
+    """Calls are int8[sites, haplotypes], negative where missing. `callable_bp` counts all of the window.
+
+    N is from the non-carriers' diversity, which the sweep leaves nearly whole. A genotyping array lists only
+    some of that diversity, so where rare variants are few and linkage says far more, N is from linkage.
+    """
+    diversity, singletons, pooled_diversity = _spectrum(
+        np.ascontiguousarray(carriers), np.ascontiguousarray(non_carriers)
+    )
+    if non_carriers.shape[1] < 2:
+        diversity = pooled_diversity
+    size = diversity / (4 * mutation_rate * max(callable_bp, 1))
+    # Folding counts both a lone derived allele and a lone ancestral one.
+    haplotypes = carriers.shape[1] + non_carriers.shape[1]
+    ratio = (singletons + 1) / (pooled_diversity * haplotypes / max(haplotypes - 1, 1) + 1)
+    if ratio < FEW_SINGLETONS and (linked := size_from_linkage(non_carriers, morgans)) > 2 * size:
+        size = linked
+    return Background(max(size, LEAST_EFFECTIVE_SIZE), ratio)
+
+
+def size_from_linkage(calls: np.ndarray, morgans: np.ndarray) -> float:
+    """The N at which r^2 = 1 / (2 + 4 N c) + 1 / n on average (Hill and Weir 1988), or 0 with too few SNPs."""
+    called = calls >= 0
+    is_first = calls == calls.max(axis=1, keepdims=True, initial=0)
+    frequency = is_first.sum(axis=1) / np.maximum(called.sum(axis=1), 1)
+    common = np.flatnonzero(np.abs(frequency - 0.5) <= 0.4)
+    common = common[:: len(common) // LINKAGE_SITES + 1]
+    apart = morgans[common, None] - morgans[common]
+    pairs = (apart >= LINKAGE_MORGANS[0]) & (apart <= LINKAGE_MORGANS[1])
+    if pairs.sum() < 100:
+        return 0.0
+    scores = (is_first[common] - frequency[common, None]) * called[common]
+    scores /= np.linalg.norm(scores, axis=1, keepdims=True)
+    excess = np.mean((scores @ scores.T)[pairs] ** 2) - 1 / calls.shape[1]
+    # Less than this cannot be told from the sampling noise.
+    excess = max(excess, 0.2 / calls.shape[1])
+    sizes = np.geomspace(1e7, 10, 25)
+    expected = np.mean(1 / (2 + 4 * sizes[:, None] * apart[pairs]), axis=1)
+    return float(np.exp(np.interp(np.log(excess), np.log(expected), np.log(sizes))))
+
+
+@kernel
+def _spectrum(carriers: np.ndarray, non_carriers: np.ndarray) -> tuple[float, int, float]:
+    """Pairwise differences among the non-carriers; then singletons and pairwise differences among all."""
+    diversity, singletons, pooled = 0.0, 0, 0.0
+    for site in range(len(carriers)):
+        highest = np.int8(0)
+        for calls in (carriers[site], non_carriers[site]):
+            for i in range(len(calls)):
+                highest = max(highest, calls[i])
+        high, called = _count(non_carriers[site], highest)
+        diversity += 2 * high * (called - high) / max(called * (called - 1), 1)
+        more_high, more_called = _count(carriers[site], highest)
+        high, called = high + more_high, called + more_called
+        singletons += min(high, called - high) == 1
+        pooled += 2 * high * (called - high) / max(called * (called - 1), 1)
+    return diversity, singletons, pooled
+
+
+@kernel(inline=True)
+def _count(calls: np.ndarray, allele: int) -> tuple[int, int]:
+    matches = called = np.int32(0)
+    for i in range(len(calls)):
+        matches, called = np.int32(matches + (calls[i] == allele)), np.int32(called + (calls[i] >= 0))
+    return np.int64(matches), np.int64(called)

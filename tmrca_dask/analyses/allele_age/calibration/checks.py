@@ -1,0 +1,40 @@
+"""Signs that the model of one hard sweep does not describe an allele.
+
+`python -m studies.allele_age refit` finds the first two thresholds again.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tmrca_dask.analyses.allele_age.calibration.clades import Clades
+from tmrca_dask.analyses.allele_age.hmm.sides import Side
+
+NEUTRAL_AGE_SHARE = 0.045
+SHORTEST_TRACTS = 0.15
+SHORT_TRACT_SHARE = 0.08
+DIVERGED_NOVELTY = 0.06
+
+
+def neutral_age(frequency: float, effective_size: float) -> float:
+    """The mean age of a neutral allele at this frequency (Kimura and Ohta 1973)."""
+    x = min(frequency, 1 - 1e-9)
+    return float(-4 * effective_size * x * np.log(x) / (1 - x))
+
+
+def shortest_tracts(sides: Sequence[Side], clades: Sequence[Clades], star_generations: float) -> float:
+    """The crossovers expected over the tracts of the carriers with the least of the ancestor, on both sides.
+
+    One origin leaves nearly every carrier a fair tract on one side at least. Another origin leaves none.
+    """
+    morgans = sum(
+        np.append(side.morgans, np.inf)[np.where(found.kept < len(found.ancestor), found.kept, -1)]
+        for side, found in zip(sides, clades, strict=True)
+    )
+    return float(star_generations * np.quantile(morgans, SHORT_TRACT_SHARE, method="higher"))
+
+
+def excess_novelty(clades: Sequence[Clades], star_generations: float, effective_size: float) -> float:
+    """A carrier's alleles that the panel lacks, beyond what a local panel would leave, per pairwise difference."""
+    novel, private, differences = np.sum([side.novelty for side in clades], axis=0)
+    return float((novel - private) / max(differences, 1) - star_generations / (4 * effective_size))
