@@ -99,7 +99,7 @@ def tang_partition(
     codes = np.asarray(haplotypes)
     if codes.ndim != 2 or codes.shape[1] < 2 or codes.dtype.kind not in "biu" or codes.max(initial=0) > 3:
         raise ValueError("haplotypes must be [sites, two or more haplotypes] of allele codes up to 3")
-    calls = np.require(codes, np.int8, "CW")
+    calls = np.require(codes, np.int8, ["C", "W"])
     first, last = np.array(first_site, np.int64, ndmin=1), np.array(last_site, np.int64, ndmin=1)
     if (
         first.shape != last.shape

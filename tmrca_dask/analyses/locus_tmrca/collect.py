@@ -105,7 +105,12 @@ class Collector:
         results = fit.outcome.load()["groups"] if fit.outcome else [None] * len(cohort.groups)
         for index, (group, result) in enumerate(zip(cohort.groups, results, strict=True)):
             label = {"group": group, "chromosomes": chromosomes}
-            summary = {**label, "population": cohort.population, "status": "failed", "reason": fit.failure}
+            summary: dict[str, Any] = {
+                **label,
+                "population": cohort.population,
+                "status": "failed",
+                "reason": fit.failure,
+            }
             if result:
                 seen = _seen(result)
                 differences[index, seen] = result["columns"]["differences"][result["row"]]

@@ -142,7 +142,7 @@ def _read(task: CountTask, *, phased: bool) -> _Block:
 
 def _tally(calls: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
     tally = np.zeros((first.size, 4, calls.shape[1] // 2), np.int32)
-    tally_genotypes(np.require(calls, requirements="CW"), first, last, tally)
+    tally_genotypes(np.require(calls, requirements=["C", "W"]), first, last, tally)
     return tally
 
 

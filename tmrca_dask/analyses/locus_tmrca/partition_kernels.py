@@ -235,10 +235,10 @@ def _has_four_gametes(packed: np.ndarray, sites: int, examples: np.ndarray, dist
         word, shift = packed[site // _SITES_PER_WORD], np.uint64(3 * (site % _SITES_PER_WORD))
         lowest = 7
         for kind in range(distinct):
-            code = np.int64(word[examples[kind]] >> shift) & 7
+            code = int(np.int64(word[examples[kind]] >> shift)) & 7
             lowest = min(lowest, code if code else 7)
         for kind in range(distinct):
-            code = np.int64(word[examples[kind]] >> shift) & 7
+            code = int(np.int64(word[examples[kind]] >> shift)) & 7
             if code:
                 carriers[site, int(code > lowest), kind // 64] |= _ONE << np.uint64(kind % 64)
         for earlier in range(site):

@@ -24,8 +24,11 @@ from tmrca_dask.analyses.locus_tmrca.trees import MAX_TIPS, SimulatedLoci, simul
 
 _CLASS_WIDTH = 0.06
 """On the square root of the depth, where Poisson noise has a standard deviation of 0.5."""
+_LEAST_DEPTH = 0.45
+"""Smaller depths come from rare variants, which tell of recent growth and errors more than of the root."""
+_MANY_DIFFERENCES = 3
 # How much wider than the simulated times the real ones may be, and the prior probability of each.
-_SPREADS = {0.4: 0.15, 1.0: 0.55, 1.6: 0.15, 2.5: 0.15}
+_SPREADS = {0.5: 0.1, 1.0: 0.6, 1.6: 0.15, 2.5: 0.15}
 # The simulated trees are never quite the real ones. So the prior learns from no more loci than this, and the
 # intervals allow for an error of this size in log time, which fades as a locus's own mutations take over.
 _MAX_EFFECTIVE_LOCI = 3_000
@@ -43,8 +46,10 @@ def population_tmrca(clades: Clades, exposure: ArrayLike, *, call_rate: float = 
     exposure = np.broadcast_to(checked(exposure, "exposure", positive=True), clades.reach.shape)
     require_enough(clades.reach)
     simulated = simulate_like(clades, exposure, call_rate)
-    # D drifts with the sample's size where mutations are few, so fewer simulated tips cannot mimic it.
-    weight = 0.5 if np.median(clades.haplotypes) <= MAX_TIPS else 0.0
+    # Where mutations are many, D alone is best. Where they are few, it drifts with the sample's size, so
+    # that fewer simulated tips cannot mimic it.
+    least = 0.5 if np.median(clades.haplotypes) <= MAX_TIPS else 0.0
+    weight = max(least, 1 - _MANY_DIFFERENCES / max(clades.reach.mean(), _MANY_DIFFERENCES))
     depth, simulated_depth = (
         weight * each.differences + (1 - weight) * each.reach for each in (clades, simulated.clades)
     )
@@ -60,18 +65,22 @@ def population_tmrca(clades: Clades, exposure: ArrayLike, *, call_rate: float = 
     locus_weight = 1 / (1 + depth.size / _MAX_EFFECTIVE_LOCI)
     fit = fit_mixture(classes, exposure, likelihood, grid, baselines, locus_weight)
 
-    # Times more varied than the simulated ones, as after a bottleneck, leave the young end least certain.
+    # The less the fitted times vary as the simulated ones do, the less the simulation can be trusted. Where
+    # they vary more, as after a bottleneck, the doubt is at the young end.
     fitted_mean = fit.probability @ grid.times
-    variation = fit.probability @ np.abs(grid.times / fitted_mean - 1) / np.abs(times / mean - 1).mean()
-    young_error = _SHAPE_ERROR + max(np.log(variation), 0)
+    departure = np.log(
+        fit.probability @ np.abs(grid.times / fitted_mean - 1) / np.abs(times / mean - 1).mean()
+    )
+    old_error = _SHAPE_ERROR + max(-departure, 0) / 4
+    young_error = old_error + max(departure, 0)
     fading = 1.96 / np.sqrt(1 + fit.mean * exposure)
     below = np.exp(np.hypot(np.log(fit.low / fit.mean), young_error * fading))
-    above = np.exp(np.hypot(np.log(fit.high / fit.mean), _SHAPE_ERROR * fading))
+    above = np.exp(np.hypot(np.log(fit.high / fit.mean), old_error * fading))
     return replace(fit, low=fit.mean / below, high=fit.mean * above)
 
 
 def _classify(depth: np.ndarray) -> np.ndarray:
-    return np.rint(np.sqrt(depth) / _CLASS_WIDTH).astype(int)
+    return np.ceil(np.maximum(np.sqrt(depth) - np.sqrt(_LEAST_DEPTH), 0) / _CLASS_WIDTH).astype(int)
 
 
 def _measure_likelihood(
@@ -125,7 +134,7 @@ def _match_cuts(
 ) -> np.ndarray:
     """Edges at which the normals give each class its simulated share: depths bunch at whole numbers."""
     normal = np.sort(mean + deviation * np.random.default_rng(0).standard_normal((8, mean.size)), axis=None)
-    plain = (np.arange(classes) + 0.5) * _CLASS_WIDTH
+    plain = np.sqrt(_LEAST_DEPTH) + np.arange(classes) * _CLASS_WIDTH
     shares = np.cumsum(np.bincount(simulated_classes, minlength=classes))[:classes] / mean.size
     known = (shares > 0.002) & (shares < 0.998)
     shifts = normal[(shares[known] * normal.size).astype(int)] - plain[known]
