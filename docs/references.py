@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tmrca_dask.analyses.allele_age.flags import FLAGS
 from tmrca_dask.analyses.registry import analysis_type, params_types
 from tmrca_dask.cli.starter import SCHEMA_NAME, schema_text
 from tmrca_dask.spec.job import Job
@@ -120,6 +121,10 @@ def _result_sections() -> Iterator[str]:
             rows = ((f"`{column.name}`", str(column.type), column.meaning) for column in table.columns)
             yield from (f"### `{table.name}`", f"One row for each {table.row}.")
             yield _table(("Column", "Type", "Meaning"), rows)
+    yield from (
+        "## Flags",
+        _table(("Flag", "Meaning"), ((f"`{flag}`", text) for flag, text in FLAGS.items())),
+    )
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from tmrca_dask.simulate import Population, Scenario, Sweep, simulate, write_inp
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
-    """The file of a job that has run, with every kind of analysis. One population's name is markup and mathtext."""
+    """A job that has run, with every kind of analysis. One population's name is markup and mathtext."""
     folder = tmp_path_factory.mktemp("finished")
     populations = (Population("NORTH", 100, Sweep(0.05, 0.6)), Population("SOUTH", 100, Sweep(0.03, 0.5)))
     write_inputs(folder, [("1", simulate(Scenario(populations, length_bp=2_000_000), seed=2))])

@@ -24,8 +24,9 @@ AWKWARD = "_$\\x$<i>&amp"
 def cells(listing, heading):
     """The column as the browser shows it."""
     script = """
-        const column = [...arguments[0].querySelectorAll("th")].findIndex((th) => th.textContent === arguments[1]);
-        return [...arguments[0].querySelectorAll("tbody tr")].map((row) => row.cells[column].textContent);"""
+        const [listing, heading] = arguments;
+        const column = [...listing.querySelectorAll("th")].findIndex((th) => th.textContent === heading);
+        return [...listing.querySelectorAll("tbody tr")].map((row) => row.cells[column].textContent);"""
     return listing.parent.execute_script(script, listing, heading)
 
 
@@ -85,12 +86,12 @@ def test_tables_sort_search_and_turn_pages(finished, browser):
     click(shown, "Start")
     click(shown, "Start")
     starts = sorted(loci.start, reverse=True)
-    assert numbers(shown, "Start") == starts[:30]
+    assert numbers(shown, "Start") == starts[:12]
     click(shown, "Next")
-    assert numbers(shown, "Start") == starts[30:60]
+    assert numbers(shown, "Start") == starts[12:24]
     shown.find_element(By.TAG_NAME, "input").send_keys("south_00051")
     assert set(cells(shown, "Group")) == {"SOUTH_00051"}
-    assert shown.find_element(By.TAG_NAME, "output").text == f"1 to 30 of {len(loci) // 2}"
+    assert shown.find_element(By.TAG_NAME, "output").text == f"1 to 12 of {len(loci) // 2}"
 
 
 def test_names_stay_text_in_the_page_and_in_figures(finished, browser):

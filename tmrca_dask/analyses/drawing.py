@@ -138,7 +138,7 @@ class GenomeAxis:
         if not named:
             axes.set_xticks([])
         elif len(self.names) == 1:
-            axes.set_xlabel(f"Position on {label(self.names[0])} (Mb)")
+            axes.set_xlabel(f"Position on contig {label(self.names[0])} (Mb)")
             axes.ticklabel_format(axis="x", useOffset=False, style="plain")
         else:
             names = [label(name.removeprefix("chr"), 12) for name in self.names]

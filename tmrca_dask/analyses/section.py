@@ -68,6 +68,7 @@ class Listing:
     caption: str
     columns: Columns
     """By heading. Those with no value are left out."""
+    page_rows: int = 12
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,8 @@ def rounded(value: float) -> str:
     """To three figures, as no estimate here deserves more. Empty for NaN."""
     if value != value:
         return ""
-    return f"{float(f'{value:.3g}'):,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    near = float(f"{value:.3g}")
+    return f"{near:#.3g}" if 0 < abs(near) < 100 else f"{near:,.0f}"
 
 
 class TimeUnit(NamedTuple):

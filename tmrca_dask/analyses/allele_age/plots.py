@@ -147,7 +147,7 @@ def _listing(charts: AgeCharts) -> Listing:
         "R-hat": ages["rhat"],
         "Flags": np.array(notes, object),
     }
-    return Listing("Ages", "From ages.parquet, which has every column and all digits.", columns)
+    return Listing("Ages", "From ages.parquet, which has every column and all digits.", columns, page_rows=30)
 
 
 def _glossary(charts: AgeCharts) -> list[Block]:

@@ -28,9 +28,10 @@ from tmrca_dask.genomes.text import counted
 _FEATURED_GROUPS = 4
 _DRAWN_LOCI = 40_000
 _LISTED_LOCI = 10_000
-_OLDEST_LOCI = 250
+_OLDEST_LOCI = 100
 _MOST_POPULATIONS = 60
 _TRACK_BINS = 200
+_FEWEST_TO_AVERAGE = 5
 _TIMES = ("tmrca", "tmrca_low", "tmrca_high", "tang", "robbins")
 _LOCUS_COLUMNS = ("group", "contig", "start", "end", "callable_bp", "differences")
 _REFERENCES = (
@@ -58,8 +59,8 @@ class _Loci:
         self.fitted = np.flatnonzero(done & (groups["chromosomes"] == self.chromosomes))
         leaders = np.sort(np.unique(groups["population"][self.fitted], return_index=True)[1])
         spread = leaders[np.linspace(0, leaders.size - 1, min(leaders.size, _FEATURED_GROUPS)).astype(int)]
-        chosen = list(dict.fromkeys([*self.fitted[spread], *self.fitted[:_FEATURED_GROUPS]]))
-        self.featured = sorted(chosen[:_FEATURED_GROUPS])
+        alone = leaders.size == 1 or self.fitted.size <= _FEATURED_GROUPS
+        self.featured = list(self.fitted[:_FEATURED_GROUPS] if alone else self.fitted[spread])
 
     def facts(self) -> list[Fact]:
         noun = "genome" if self.stored.params.within == "individual" else "population"
@@ -137,7 +138,7 @@ class _Loci:
         means = [np.mean([mean for _, mean in members[name]]) * self.unit.per_generation for name in names]
         times = np.sqrt(edges[1:] * edges[:-1]) * self.unit.per_generation
         if len(names) <= len(PALETTE):
-            (axes,) = drawing.panels(figure, height=2.4, top=0.5)
+            (axes,) = drawing.panels(figure, height=2.4, top=0.45)
             lines = {}
             for name, share, mean, colour in zip(names, shares, means, PALETTE, strict=False):
                 density = share / np.log10(edges[1] / edges[0])
@@ -145,7 +146,7 @@ class _Loci:
                 axes.plot(mean, np.interp(mean, times, density), "o", color=colour, markersize=5)
             drawing.legend(figure, lines, across=4)
             drawing.linear_axis(axes, "y", 4)
-            axes.set(ylim=(0, None), ylabel="Share of loci per tenfold")
+            axes.set(ylim=(0, None), ylabel="Density")
         else:
             (axes,) = drawing.panels(
                 figure, height=0.24 * len(names), top=0.1, left=drawing.label_inches(names)
@@ -160,7 +161,7 @@ class _Loci:
 
     @cached_property
     def tables(self) -> list[Columns]:
-        """Each featured group's rows of `calibration`, without the last half percent of its loci."""
+        """Each featured group's rows of `calibration`, without the last percent of its loci."""
         table = self.stored.columns("calibration")
         found = []
         for group in self.featured:
@@ -169,7 +170,7 @@ class _Loci:
                 (table["group"] == self.groups["group"][group]) & (table["chromosomes"] == self.chromosomes),
             )
             beyond = np.cumsum(own["whole_loci"][::-1])[::-1]
-            found.append(select(own, beyond >= 0.005 * beyond[0]))
+            found.append(select(own, beyond >= 0.01 * beyond[0]))
         return found
 
     def counts(self, figure: Figure) -> None:
@@ -206,7 +207,7 @@ class _Loci:
             entries[self.name(group)] = Line2D([], [], color=colour, linewidth=5)
             for column, style in styles.values():
                 times = own[f"{column}_generations"] * self.unit.per_generation
-                known = np.isfinite(times)
+                known = np.isfinite(times) & (own["whole_loci"] >= _FEWEST_TO_AVERAGE * (column == "tmrca"))
                 axes.plot(own["differences"][known], times[known], color=colour, **style)
         entries |= {name: Line2D([], [], color=INK, **style) for name, (_, style) in styles.items()}
         axes.set(ylim=(0, None), xlabel=self.count_name, ylabel=f"TMRCA ({self.unit.name})")
@@ -215,11 +216,10 @@ class _Loci:
         drawing.linear_axis(axes, "y")
         drawing.legend(figure, entries, across=4)
 
-    def rows_of(self, group: int, chosen: np.ndarray | None = None) -> np.ndarray:
-        """`loci` lists its groups in the order of `groups`."""
-        if chosen is None:
-            chosen = np.arange(0, self.sizes[group], -(-self.sizes[group] // _DRAWN_LOCI))
-        return self.sizes[:group].sum() + chosen
+    def rows_of(self, group: int) -> np.ndarray:
+        """Those of its loci that are drawn. `loci` lists its groups in the order of `groups`."""
+        size = self.sizes[group]
+        return self.sizes[:group].sum() + np.arange(0, size, -(-size // _DRAWN_LOCI))
 
     def along_genome(self, figure: Figure) -> None:
         names = ("contig", "start", "tmrca_generations")
@@ -227,7 +227,7 @@ class _Loci:
         genome = drawing.GenomeAxis(
             *(np.concatenate([track[name] for track in tracks]) for name in names[:2])
         )
-        top = np.quantile(np.concatenate([track["tmrca_generations"] for track in tracks]), 0.9995)
+        every = np.concatenate([track["tmrca_generations"] for track in tracks]) * self.unit.per_generation
         rows = drawing.panels(figure, len(tracks), height=1.15, left=1.0, top=0.25, gap=(0, 0.32))
         for axes, group, track, colour in zip(rows, self.featured, tracks, PALETTE, strict=False):
             x, contig = genome.megabases(track["contig"], track["start"]), genome.index(track["contig"])
@@ -236,9 +236,8 @@ class _Loci:
                 own = contig % 2 == parity
                 drawing.points(axes, x[own], times[own], shade, size=2.5)
             axes.plot(*_local_means(x, times, contig), color=INK, linewidth=1)
-            axes.set(title=self.name(group), ylim=(0, 1.05 * top * self.unit.per_generation))
-            axes.set_ylabel(self.unit.name.capitalize())
-            drawing.linear_axis(axes, "y", 3)
+            axes.set(title=self.name(group), ylabel=self.unit.name.capitalize())
+            drawing.log_axis(axes, "y", every.min(), every.max(), 4)
             genome.mark(axes, named=axes is rows[-1])
 
     def times(self, table: Columns, headings: dict[str, str]) -> Columns:
@@ -292,6 +291,8 @@ class _Loci:
         table = self.stored.columns(
             "loci", [*_LOCUS_COLUMNS, *(f"{name}_generations" for name in _TIMES)], rows
         )
+        if rows is not None:
+            table = select(table, np.argsort(-table["tmrca_generations"], kind="stable"))
         headings = (f"TMRCA ({self.unit.name})", "95% low", "95% high", "Tang", "Robbins")
         columns = {
             **{name.replace("_bp", " bases").capitalize(): table[name] for name in _LOCUS_COLUMNS},
@@ -324,11 +325,13 @@ class _Loci:
 
 
 def _local_means(x: np.ndarray, values: np.ndarray, contig: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Over runs of neighbouring loci, with a break between contigs."""
+    """Over runs of neighbouring loci, with a break between contigs and at gaps."""
     order = np.argsort(x, kind="stable")
     run = max(10, x.size // _TRACK_BINS)
     points = []
-    for own in np.split(order, np.flatnonzero(np.diff(contig[order])) + 1):
+    steps = np.diff(x[order])
+    breaks = (np.diff(contig[order]) != 0) | (steps > 2 * run * steps.mean())
+    for own in np.split(order, np.flatnonzero(breaks) + 1):
         if own.size >= 2 * run:
             points += [(x[rows].mean(), values[rows].mean()) for rows in np.array_split(own, own.size // run)]
             points.append((np.nan, np.nan))

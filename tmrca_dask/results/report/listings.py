@@ -11,7 +11,6 @@ import numpy as np
 from tmrca_dask.analyses.section import Listing, rounded
 from tmrca_dask.core.storage import redact
 
-PAGE_ROWS = 30
 MOST_ROWS = 200_000
 
 
@@ -20,6 +19,7 @@ class PackedListing:
     headings: list[str]
     numeric: list[bool]
     total_rows: int
+    page_rows: int
     cells: list[list[str]]
     """By column."""
     data: str = ""
@@ -33,6 +33,7 @@ class PackedListing:
             headings,
             [listing.columns[heading].dtype.kind in "iuf" for heading in headings],
             len(listing.columns[headings[0]]),
+            listing.page_rows,
             [cells[heading] for heading in headings],
         )
         packed.keep(MOST_ROWS)
@@ -45,7 +46,7 @@ class PackedListing:
     @property
     def first_page(self) -> list[tuple[str, ...]]:
         """Written out as HTML, for mail previews and other viewers that run no script."""
-        return list(zip(*(column[:PAGE_ROWS] for column in self.cells), strict=True))
+        return list(zip(*(column[: self.page_rows] for column in self.cells), strict=True))
 
     def keep(self, rows: int) -> None:
         self.cells = [column[:rows] for column in self.cells]
@@ -57,8 +58,8 @@ def fit(listings: Sequence[PackedListing], room_bytes: int) -> None:
     """Share out the room. Short tables stay whole, and what they leave goes to the long ones."""
     for index, listing in enumerate(sorted(listings, key=lambda listing: len(listing.data))):
         share = room_bytes / (len(listings) - index)
-        while len(listing.data) > share and listing.rows > PAGE_ROWS:
-            listing.keep(max(PAGE_ROWS, int(0.97 * listing.rows * share / len(listing.data))))
+        while len(listing.data) > share and listing.rows > listing.page_rows:
+            listing.keep(max(listing.page_rows, int(0.97 * listing.rows * share / len(listing.data))))
         room_bytes -= len(listing.data)
 
 

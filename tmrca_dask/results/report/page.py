@@ -91,5 +91,5 @@ def _template() -> jinja2.Template:
     script_digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return environment.from_string(
         html,
-        {"style": style, "script": script, "script_digest": script_digest, "page_rows": listings.PAGE_ROWS},
+        {"style": style, "script": script, "script_digest": script_digest},
     )
