@@ -8,11 +8,12 @@ import yaml
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from tests.support.saving import write
+from tests.support.saving import headers, write
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.spec.document import read_document
 from tmrca_dask.spec.job import load_job, parse_job
 from tmrca_dask.spec.schema import job_schema
+from tmrca_dask.spec.settings import load_settings
 
 JOB = """\
 genomes: a.vcf
@@ -228,7 +229,7 @@ def test_anchors_and_merges(load):
 
 
 def test_values_that_no_model_types_follow_yaml_1_2(tmp_path):
-    top, _ = read_document(write(tmp_path / "a.yaml", "[8, 1.5, true, null, '8', 02:00:00, NO, 007]"))
+    top = read_document(write(tmp_path / "a.yaml", "[8, 1.5, true, null, '8', 02:00:00, NO, 007]")).top
     assert top.value == [8, 1.5, True, None, "8", "02:00:00", "NO", "007"]
 
 
@@ -252,6 +253,20 @@ def test_values_that_no_model_types_follow_yaml_1_2(tmp_path):
 )
 def test_limits(load, text, message):
     assert message in refusal(load, text)
+
+
+def test_unknown_populations_and_samples_are_reported_together_with_their_lines(load, folder):
+    write(folder / "samples.txt", "s1 FIN\ns2 NO\n")
+    text = (
+        JOB.replace("NO, 1, 007, 1e5, 1.10", "NO, FNI")
+        + "  loci:\n    kind: locus_tmrca\n    individuals: S2\n"
+    )
+    with pytest.raises(InputError) as caught:
+        load_settings(load(text + "samples: samples.txt\n"), headers(samples=["s1", "s2"]))
+    _, population, individual = str(caught.value).splitlines()
+    assert population.startswith("  line 9: analyses.ages.populations[2]: no sample")
+    assert "Did you mean 'FIN'?" in population
+    assert individual.startswith("  line 13: analyses.loci.individuals[1]: the genomes have no sample S2")
 
 
 def test_thousands_of_problems_are_cut_short(load):
@@ -286,5 +301,5 @@ def test_a_job_survives_being_written_out_as_a_mapping(load, folder):
 def test_the_schema_agrees_with_the_models(tmp_path, old, new, valid):
     schema = job_schema()
     jsonschema.Draft202012Validator.check_schema(schema)
-    top, _ = read_document(write(tmp_path / "job.yaml", JOB.replace(old, new)))
+    top = read_document(write(tmp_path / "job.yaml", JOB.replace(old, new))).top
     assert jsonschema.Draft202012Validator(schema).is_valid(top.value) == valid

@@ -150,7 +150,7 @@ def test_the_population_column_can_be_named(tmp_path):
         ("sample pop\ns1 FIN\ns2 Han Chinese", "line 3: this row has 3 cells"),
         (
             "sample pop\ns1 FINN\ns2 GBR",
-            "no sample in the genomes has the population 'FIN'. Did you mean 'FINN'",
+            "no sample in the genomes has the population 'FIN'.* Did you mean 'FINN'",
         ),
     ],
 )

@@ -197,16 +197,14 @@ class GeneticMap(Recombination):
                 name: row for row, name in enumerate(markers.texts(columns["id"])) if name.startswith("rs")
             }
             stated = markers.positions(columns["position"])
-            found = {rows[name]: records[0] for name, records in genomes.find_ids(list(rows)).items()}
-            moved = [
-                row for row, record in found.items() if abs(record.position - stated[row]) > ELSEWHERE_BP
-            ]
+            found = {name: position for name, _, position in genomes.locate_ids(list(rows))}
+            moved = [name for name, at in found.items() if abs(at - stated[rows[name]]) > ELSEWHERE_BP]
             if 2 * len(moved) > len(found):
-                record = found[moved[0]]
+                name = moved[0]
                 raise markers.problem(
-                    moved[0],
-                    f"it puts {record.id} at {stated[moved[0]]:,}, but the genomes have it at "
-                    f"{record.position:,}. The map is of another build: use one of theirs.",
+                    rows[name],
+                    f"it puts {name} at {stated[rows[name]]:,}, but the genomes have it at {found[name]:,}. "
+                    "The map is of another build: use one of theirs.",
                 )
 
     def understood(self) -> Mapping[str, str]:

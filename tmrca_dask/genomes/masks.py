@@ -158,7 +158,10 @@ class Mask:
             return f"it names {where}"
         bases = sum(self.callable(name, *span).total_bp for name, span in spans.items())
         total = sum(end - start for start, end in spans.values())
-        return f"{bases / total:.1%} of the {total:,} bases that the genomes span on {where} are callable"
+        doubt = " (so few: check that `include` and `exclude` are not swapped)" if bases < total / 4 else ""
+        return (
+            f"{bases / total:.1%} of the {total:,} bases that the genomes span on {where} are callable{doubt}"
+        )
 
     def _named_contigs(self) -> list[str]:
         regions = self._regions.values()

@@ -45,7 +45,7 @@ class Samples:
         wanted = list(dict.fromkeys(map(_composed, names)))
         if absent := [name for name in wanted if name not in self._index]:
             raise InputError(
-                f"The genomes have no sample {listed(absent)}.{suggestion(absent[0], self.names)} "
+                f"the genomes have no sample {listed(absent)}.{suggestion(absent[0], self.names)} "
                 f"They have {listed(self.names, 3)}."
             )
         return np.array([self._index[name] for name in wanted], np.int64)
@@ -80,13 +80,13 @@ class Samples:
     def _unknown(self, label: str) -> str:
         if not self._source:
             return (
-                f"There is no population {quoted(label)}: without a `samples` file, all samples form one, "
+                f"there is no population {quoted(label)}: without a `samples` file, all samples form one, "
                 f"named {ALL}. Add `samples`, with sample and population columns."
             )
         if any("\ufffd" in known for known in self._members):
             return f"{self._source} has no population {quoted(label)}, and is not UTF-8. Save it as UTF-8."
         return (
-            f"{self._source}: no sample in the genomes has the population {quoted(label)}."
+            f"no sample in the genomes has the population {quoted(label)} in {self._source}."
             f"{suggestion(label, self._members)} They are of {listed(self.finest_populations, 30)}."
         )
 

@@ -30,7 +30,8 @@ _SPACES = " "
 _HIDDEN = "\x01"
 """Stands for a separator within quotation marks."""
 _BLANK = ' \t,;"\u00a0\ufeff\x1a'
-_COMMENTS = ("#", "```", "track ", "track\t", "browser ", "browser\t", '"#')
+_NO_ROW = f'[{_BLANK}]*|("?#|```|track[ \t]|browser[ \t]).*'
+_DOUBTFUL_BYTES = np.isin(np.arange(256), list(f"{_BLANK}#`tb".encode()))
 _CONTIG = re.compile(r"(?!(NA|N/A|n/a|NaN|nan)$)[^\s<>#*][^\s<>]*")
 _QUOTED = re.compile(r'"[^"]*"')
 _THOUSANDS = re.compile(r"(?<=[\w][\s:])\d{1,3}(,\d{3})+(?=[\s:]|$)")
@@ -194,9 +195,7 @@ class Table:
 def read_table(url: str, vocabulary: Vocabulary, *, first_bytes: int | None = None) -> Table:
     """The data rows of a file, without comments, empty rows, titles and repeats of the header."""
     lines, has_quotes = _read_lines(url, first_bytes)
-    filled = to_numpy(pc.binary_length(pc.utf8_ltrim(lines, _BLANK))) > 0
-    comment = _starts_with(lines, _COMMENTS)
-    numbers = np.flatnonzero(filled & ~comment)
+    numbers = np.flatnonzero(~_is_no_row(lines))
     if not len(numbers):
         raise problem(url, "it has no rows.")
     top = lines[: numbers[:_HEAD_LINES][-1] + 1].to_pylist()
@@ -225,7 +224,9 @@ def _read_lines(url: str, first_bytes: int | None) -> tuple[pa.StringArray, bool
 
 def _find_separator(head: Sequence[str]) -> str:
     """The mark that cuts most lines into the same number of cells."""
-    head = [_THOUSANDS.sub("0", _QUOTED.sub("x", line)) if "\t" not in line else line for line in head]
+    head = [
+        _THOUSANDS.sub("0", _QUOTED.sub("x", line)) if "," in line or '"' in line else line for line in head
+    ]
 
     def agreement(counts: Sequence[int]) -> int:
         return max(Counter(count for count in counts if count).values(), default=0)
@@ -259,9 +260,11 @@ def _find_header(
 
     candidates = {}
     for number in numbers[:30]:
-        if any(cell in vocabulary.data_words for cell in names(top[number])):
+        cells = names(top[number])
+        if any(cell in vocabulary.data_words for cell in cells):
             break
-        candidates[number] = names(top[number])
+        if 2 * sum(cell[:1].isdigit() for cell in cells) < len(cells):
+            candidates[number] = cells
     above = next((number for number in reversed(range(numbers[0])) if top[number].strip(_BLANK)), None)
     if above is not None:
         first = _split(top[numbers[0]], separator)
@@ -271,7 +274,7 @@ def _find_header(
     best, best_score = -1, (0, False)
     for number, cells in candidates.items():
         roles = vocabulary.find(cells)
-        is_data = len(roles) < 2 and any(re.fullmatch(r"(rs)?[\d.]+|.+:\d+.*", cell) for cell in cells)
+        is_data = len(roles) == 1 and any(re.fullmatch(r"(rs)?[\d.]+|.+:\d+.*", cell) for cell in cells)
         score = (len(roles), len(cells) == width)
         if score > best_score and vocabulary.enough(roles) and not is_data:
             best, best_score = number, score
@@ -322,8 +325,14 @@ def _filled(cells: Sequence[str]) -> int:
     return next((count for count in range(len(cells), 0, -1) if cells[count - 1]), 0)
 
 
-def _starts_with(lines: pa.StringArray, prefixes: Sequence[str]) -> NDArray[np.bool_]:
-    return np.logical_or.reduce([_flags(pc.starts_with(lines, prefix)) for prefix in prefixes])
+def _is_no_row(lines: pa.StringArray) -> NDArray[np.bool_]:
+    """Empty lines and comments. Their first byte picks out the few lines that are worth a closer look."""
+    offsets = np.frombuffer(lines.buffers()[1], np.int32, len(lines) + 1)
+    filled = offsets[1:] > offsets[:-1]
+    doubtful = ~filled
+    doubtful[filled] = _DOUBTFUL_BYTES[np.frombuffer(lines.buffers()[2], np.uint8)[offsets[:-1][filled]]]
+    doubtful[doubtful] = matches(lines.take(to_arrow(np.flatnonzero(doubtful))), _NO_ROW)
+    return doubtful
 
 
 def _floats(cells: pa.StringArray) -> NDArray[np.float64] | None:

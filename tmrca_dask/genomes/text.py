@@ -43,7 +43,7 @@ def _read_bytes(url: str, most: int) -> bytes:
                 chunks.append(chunk)
                 most -= len(chunk)
     except FileNotFoundError:
-        raise problem(url, "no such file.") from None
+        raise problem(url, "name one file here, not a pattern." if "*" in url else "no such file.") from None
     except IsADirectoryError:
         raise problem(url, "this is a folder. Name a file in it, or several with `*`.") from None
     except OSError as error:

@@ -22,9 +22,13 @@ from tmrca_dask.genomes.text import listed, quoted
 from tmrca_dask.genomes.variant_tables import FORMS, SPELLINGS, VariantColumns, read_variant_columns
 from tmrca_dask.genomes.window import Record
 
-_BATCH = 20_000
+_BATCH = 100_000
+"""Each batch of IDs costs one pass over the genomes' own."""
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 _SPELLINGS = [re.compile(pattern, re.ASCII) for pattern in SPELLINGS]
+
+
+Place = tuple[str, int]
 
 
 class Variant(NamedTuple):
@@ -48,6 +52,7 @@ class Site(NamedTuple):
     """Spelled as in the genomes."""
     position: int
     allele: str
+    """As `Genomes.carriers` takes it: `REF>ALLELE` where another record there has the allele too."""
     ancestral: str | None
 
 
@@ -154,15 +159,24 @@ def locate(variants: Iterable[Variant], genomes: Genomes) -> Iterator[Site | str
     remaining = iter(variants)
     while batch := list(islice(remaining, _BATCH)):
         here = [_at_position(variant, contigs, genomes) for variant in batch]
-        sought = {
-            variant.id
-            for variant, records in zip(batch, here, strict=True)
-            if variant.id and not any(variant.id in record.id.split(";") for record in records)
-        }
-        by_id = genomes.find_ids(sorted(sought)) if sought else {}
-        _check_build(batch, here, by_id, contigs)
+        sought = [
+            variant for variant, records in zip(batch, here, strict=True) if not _with_id(variant, records)
+        ]
+        places: dict[str | None, list[Place]] = {}
+        for name, contig, position in genomes.locate_ids([variant.id for variant in sought if variant.id]):
+            places.setdefault(name, []).append((contig, position))
+        moved = [variant for variant in sought if _is_elsewhere(variant, places.get(variant.id, ()), contigs)]
+        if len(moved) > len(batch) - len(sought):
+            raise InputError(
+                f"The job puts {moved[0].id} at {moved[0].contig}:{moved[0].position}, but the genomes have "
+                f"it at {_spelled(places[moved[0].id])}. The variants are of another build: give positions "
+                "of the genomes' build, or IDs alone."
+            )
         for variant, records in zip(batch, here, strict=True):
-            yield _site(variant, records, by_id.get(variant.id or "", []), contigs)
+            if variant.position is None:
+                yield _site_by_id(variant, places.get(variant.id, ()), genomes)
+            else:
+                yield _site_by_position(variant, records, places.get(variant.id, ()), contigs)
 
 
 def _at_position(variant: Variant, contigs: ContigNames, genomes: Genomes) -> list[Record]:
@@ -170,97 +184,90 @@ def _at_position(variant: Variant, contigs: ContigNames, genomes: Genomes) -> li
     return genomes.find(contig, variant.position) if contig and variant.position else []
 
 
-def _is_elsewhere(variant: Variant, records: Sequence[Record], contigs: ContigNames) -> bool:
-    contig = contigs.match(variant.contig or "")
-    return bool(variant.position and records) and not any(
-        record.contig == contig and abs(record.position - (variant.position or 0)) < ELSEWHERE_BP
-        for record in records
-    )
+def _with_id(variant: Variant, records: Sequence[Record]) -> list[Record]:
+    return [record for record in records if variant.id in record.id.split(";")]
 
 
-def _check_build(
-    batch: Sequence[Variant],
-    here: Sequence[Sequence[Record]],
-    by_id: dict[str, list[Record]],
-    contigs: ContigNames,
-) -> None:
-    moved = [variant for variant in batch if _is_elsewhere(variant, by_id.get(variant.id or "", []), contigs)]
-    in_place = sum(
-        bool(variant.id) and any(variant.id in record.id.split(";") for record in records)
-        for variant, records in zip(batch, here, strict=True)
-    )
-    if len(moved) > in_place:
-        variant = moved[0]
-        raise InputError(
-            f"The job puts {variant.id} at {variant.contig}:{variant.position}, but the genomes have it at "
-            f"{_places(by_id[variant.id or ''])}. The variants are of another build: give positions of the "
-            "genomes' build, or IDs alone."
-        )
+def _is_elsewhere(variant: Variant, places: Sequence[Place], contigs: ContigNames) -> bool:
+    if not places or not variant.contig or not variant.position:
+        return False
+    stated = contigs.match(variant.contig)
+    return not any(contig == stated and abs(at - variant.position) < ELSEWHERE_BP for contig, at in places)
 
 
-def _site(
-    variant: Variant, here: Sequence[Record], named: Sequence[Record], contigs: ContigNames
+def _site_by_id(variant: Variant, places: Sequence[Place], genomes: Genomes) -> Site | str:
+    if len(places) > 1:
+        return f"{variant.id} names several sites ({_spelled(places)}): give the position of the one you mean"
+    records = genomes.find(*places[0]) if places else []
+    if not _with_id(variant, records):
+        return f"no variant in the genomes has the ID {variant.id}: give its position, as in 2:136608646:A"
+    return _choose_allele(variant, records)
+
+
+def _site_by_position(
+    variant: Variant, records: Sequence[Record], places: Sequence[Place], contigs: ContigNames
 ) -> Site | str:
-    if variant.position is None:
-        if not named:
-            return f"no record in the genomes has the ID {variant.id}: give its position, as in 2:136608646:A"
-        if len({(record.contig, record.position) for record in named}) > 1:
-            return (
-                f"{variant.id} names several sites ({_places(named)}): give the position of the one you mean"
-            )
-        return _choose_allele(variant, named)
     place = f"{variant.contig}:{variant.position}"
-    if named:
-        return f"the genomes have {variant.id} at {_places(named)}, not at {place}"
-    if not contigs.match(variant.contig or ""):
-        return f"the genomes have no contig {variant.contig}, only {listed(list(contigs.names))}"
-    if not here:
-        return f"the genomes have no variant at {place}: check that this is a VCF position of their build"
-    same = [record for record in here if variant.id in record.id.split(";")]
-    if (
-        not same
-        and (variant.id or "").startswith("rs")
-        and all(record.id.startswith("rs") for record in here)
-    ):
-        others = listed([record.id for record in here])
-        return f"the variant at {place} is {others}, not {variant.id}: check the build, or drop the ID"
-    return _choose_allele(variant, same or here)
+    if not _with_id(variant, records):
+        if places:
+            return f"the genomes have {variant.id} at {_spelled(places)}, not at {place}"
+        if not contigs.match(variant.contig or ""):
+            return f"the genomes have no contig {variant.contig}, only {listed(list(contigs.names))}"
+        if not records:
+            return f"the genomes have no variant at {place}: check that this is a VCF position of their build"
+        ids = [record.id for record in records]
+        if all(name.startswith("rs") for name in (variant.id or "", *ids)):
+            return (
+                f"the variant at {place} is {listed(ids)}, not {variant.id}: check the build, or drop the ID"
+            )
+    return _choose_allele(variant, records)
 
 
-def _choose_allele(variant: Variant, records: Sequence[Record]) -> Site | str:
-    """Among the records of one position."""
-    alleles = " and ".join("/".join(record.alleles) for record in records)
-    if variant.allele is None:
-        passed = [record for record in records if not record.filtered] or records
-        derived = {
-            Site(record.contig, record.position, allele, record.ancestral)
-            for record in passed
-            for allele in record.alleles
-            if record.ancestral and allele != record.ancestral
-        }
-        if len(derived) == 1 and all(record.ancestral for record in passed):
-            return derived.pop()
-        cause = "it has several derived alleles" if derived else "INFO/AA does not say which is ancestral"
-        example = f"{variant.text}:{records[0].alleles[-1]}"
-        return f"the site has the alleles {alleles}, and {cause}: give the selected allele, as in {example}"
-    given = {variant.allele, variant.other_allele or variant.allele}
-    fitting = [record for record in records if given <= set(record.alleles)]
+def _choose_allele(variant: Variant, everything: Sequence[Record]) -> Site | str:
+    """Among all the records of one position, or those of them that have the variant's ID."""
+    records = _with_id(variant, everything) or everything
+    found = _given_allele(variant, records) if variant.allele else _derived_allele(variant, records)
+    if isinstance(found, str):
+        alleles = " and ".join("/".join(record.alleles) for record in records)
+        return f"the site has the alleles {alleles}, {found}"
+    record, allele = found
+    # A deletion's A is not the A of a SNP at the same position.
+    is_plain = record == next(other for other in everything if allele in other.alleles)
+    name = allele if is_plain else f"{record.alleles[0]}>{allele}"
+    return Site(record.contig, record.position, name, record.ancestral)
+
+
+def _derived_allele(variant: Variant, records: Sequence[Record]) -> tuple[Record, str] | str:
+    records = [record for record in records if not record.filtered] or records
+    derived = [
+        (record, allele) for record in records for allele in record.alleles if allele != record.ancestral
+    ]
+    if len(derived) == 1:
+        return derived[0]
+    is_known = all(record.ancestral for record in records)
+    cause = "has several derived alleles" if is_known else "INFO/AA does not say which is ancestral"
+    return f"and {cause}: give the selected allele, as in {variant.text}:{records[0].alleles[-1]}"
+
+
+def _given_allele(variant: Variant, records: Sequence[Record]) -> tuple[Record, str] | str:
+    given = [allele for allele in (variant.other_allele, variant.allele) if allele]
+    allele = given[-1]
+    fitting = [record for record in records if set(given) <= set(record.alleles)]
     if not fitting:
-        flipped = {allele.translate(_COMPLEMENT)[::-1] for allele in given}
+        flipped = {each.translate(_COMPLEMENT)[::-1] for each in given}
         on_other_strand = any(flipped <= set(record.alleles) for record in records)
         hint = (
             ": that may be the other strand, so give the allele as the genomes do" if on_other_strand else ""
         )
-        spelled = "/".join(filter(None, (variant.other_allele, variant.allele)))
-        return f"the site has the alleles {alleles}, not {spelled}{hint}"
-    record = min(fitting, key=lambda record: (record.filtered, max(map(len, record.alleles))))
-    if variant.allele_is_alt and variant.allele == record.ancestral:
-        return (
-            f"its ALT, {variant.allele}, is the ancestral allele of {alleles}: give the table a column named "
-            "`allele` with the selected one"
-        )
-    return Site(record.contig, record.position, variant.allele, record.ancestral)
+        return f"not {'/'.join(given)}{hint}"
+    record, *others = [record for record in fitting if not record.filtered] or fitting
+    if rival := next((other for other in others if other.alleles[0] != record.alleles[0]), None):
+        example = f"{record.contig}:{record.position}:{rival.alleles[0]}:{allele}"
+        return f"so {allele} could be either: give the other allele before it, as in {example}"
+    if variant.allele_is_alt and allele == record.ancestral:
+        return f"and its ALT, {allele}, is the ancestral allele: give the selected one in a column `allele`"
+    return record, allele
 
 
-def _places(records: Iterable[Record]) -> str:
-    return listed(list(dict.fromkeys(f"{record.contig}:{record.position}" for record in records)), 3)
+def _spelled(places: Iterable[Place]) -> str:
+    return listed([f"{contig}:{position}" for contig, position in places], 3)

@@ -1,7 +1,7 @@
 """YAML as plain values with their lines, read as people mean it and within limits."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,15 +48,23 @@ class Problem:
     line: int | None = None
 
 
-def read_document(url: str) -> tuple[Node, list[Problem]]:
-    """The top node, and the problems that need not stop the reading."""
+@dataclass(frozen=True)
+class Document:
+    source: str
+    """What messages call it."""
+    top: Node
+    problems: Sequence[Problem] = ()
+    """Those that did not stop the reading."""
+
+
+def read_document(url: str) -> Document:
     # Text copied from a web page has no-break spaces, which YAML takes for letters.
     text = read_text(url, MAX_BYTES).replace("\u00a0", " ")
     if found := re.search("^[^#\n]*\ufffd", text, re.MULTILINE):
         raise problem(url, "this is not UTF-8. Save the file as UTF-8.", text.count("\n", 0, found.end()) + 1)
     reader = _Reader(url, yaml.parse(text, yaml.CSafeLoader))
     try:
-        return reader.document(), reader.problems
+        return Document(url, reader.document(), reader.problems)
     except yaml.MarkedYAMLError as error:
         raise _syntax_problem(url, text, error) from None
     except yaml.reader.ReaderError as error:

@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import posixpath
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Self
 
@@ -12,6 +14,7 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    PrivateAttr,
     SerializeAsAny,
     ValidationError,
     ValidationInfo,
@@ -27,8 +30,8 @@ from tmrca_dask.core.model import JobPath, Model, OneOrMore, Whole
 from tmrca_dask.genomes.map_formats import CM_PER_MB, MAX_RATE, Format, Unit
 from tmrca_dask.genomes.masks import SAMPLE
 from tmrca_dask.genomes.text import quoted, suggestion
-from tmrca_dask.spec.document import Node, Problem
-from tmrca_dask.spec.loader import load_yaml, validate
+from tmrca_dask.spec.document import Document, Node, Problem, read_document
+from tmrca_dask.spec.loader import refusal, validate
 
 _MIN_RATE = 1e-13
 _MAX_MUTATION_RATE = 1e-4
@@ -129,6 +132,13 @@ class MaskKeys(Model):
     """The masks' own build, which overrides what their names or last positions suggest."""
 
 
+@dataclass(frozen=True)
+class _Origin:
+    """Two jobs that say the same are equal, wherever they were read."""
+
+    document: Document = field(compare=False)
+
+
 class Job(Model):
     """What to compute. Relative paths start from the job file's folder, and any path may be an fsspec URL."""
 
@@ -160,6 +170,12 @@ class Job(Model):
         min_length=1
     )
     """Each name becomes a folder under `output`."""
+
+    _origin: _Origin = PrivateAttr(_Origin(Document("The job", Node(None, 0))))
+
+    def refusal(self, problems: Sequence[Problem]) -> InputError:
+        """For problems that show only once the inputs are open, each with its line."""
+        return refusal(self._origin.document, problems)
 
     @field_validator("recombination", "mask", mode="before")
     @classmethod
@@ -196,13 +212,19 @@ def _ancestry(name: str, analyses: Mapping[str, Params]) -> dict[str, list[str]]
 
 def load_job(url: str, *, check_files: bool = True) -> Job:
     """Without `check_files`, the job's inputs need not be there, as for reading its results."""
-    return load_yaml(url, Job, _across_keys, check_path=_check_path if check_files else None)
+    return _validated(read_document(url), posixpath.dirname(url), check_files)
 
 
 def parse_job(mapping: Mapping[str, Any], folder: str, *, check_files: bool = True) -> Job:
     """From the same keys as a job file has, with relative paths starting from `folder`."""
+    return _validated(Document("The job", Node(_plain(mapping), 0)), folder, check_files)
+
+
+def _validated(document: Document, folder: str, check_files: bool) -> Job:
     context = {"folder": folder, "check_path": _check_path if check_files else None}
-    return validate(Node(_plain(mapping), 0), Job, "The job", context, _across_keys)
+    job = validate(document, Job, context, _across_keys(document.top.value))
+    job._origin = _Origin(document)
+    return job
 
 
 def _plain(value: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
@@ -11,11 +11,9 @@ from pydantic_core import ErrorDetails
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.genomes.text import listed, quoted, suggestion
-from tmrca_dask.spec.document import Node, Path, Problem, read_document
+from tmrca_dask.spec.document import Document, Path, Problem, read_document
 
 ModelType = TypeVar("ModelType", bound=BaseModel)
-Check = Callable[[Any], Iterable[Problem]]
-"""Finds problems that span several keys, in values that may have other problems too."""
 
 _MOST_SHOWN = 40
 _WRONG_SHAPE = {
@@ -37,37 +35,29 @@ _NUMBERS = {
 }
 
 
-def load_yaml(url: str, model: type[ModelType], check: Check | None = None, **context: Any) -> ModelType:
-    top, problems = read_document(url)
-    context["folder"] = posixpath.dirname(url)
-    return validate(top, model, storage.redact(url), context, check, problems)
+def load_yaml(url: str, model: type[ModelType]) -> ModelType:
+    return validate(read_document(url), model, {"folder": posixpath.dirname(url)})
 
 
 def validate(
-    top: Node,
-    model: type[ModelType],
-    source: str,
-    context: Mapping[str, Any],
-    check: Check | None = None,
-    known_problems: Sequence[Problem] = (),
+    document: Document, model: type[ModelType], context: Mapping[str, Any], others: Iterable[Problem] = ()
 ) -> ModelType:
-    problems = [*known_problems, *(check(top.value) if check else ())]
+    """`others` are problems that span several keys, to be reported with the model's own."""
+    problems, data = [*document.problems, *others], document.top.value
     try:
-        instance = model.model_validate(top.value, context=context)
+        instance = model.model_validate(data, context=context)
     except ValidationError as error:
         explained = {problem.path for problem in problems}
-        errors = [
-            (path, found) for path, found in _relevant(error.errors(), top.value) if path not in explained
-        ]
-        unseen = max(len(errors) - _MOST_SHOWN, 0)
-        problems += _explain(errors[:_MOST_SHOWN], model, top.value)
-        raise _refusal(source, top, problems, unseen) from None
+        errors = [(path, found) for path, found in _relevant(error.errors(), data) if path not in explained]
+        problems += _explain(errors[:_MOST_SHOWN], model, data)
+        raise refusal(document, problems, unseen=len(errors[_MOST_SHOWN:])) from None
     if problems:
-        raise _refusal(source, top, problems, 0)
+        raise refusal(document, problems)
     return instance
 
 
-def _refusal(source: str, top: Node, problems: Sequence[Problem], unseen: int) -> InputError:
+def refusal(document: Document, problems: Sequence[Problem], unseen: int = 0) -> InputError:
+    source, top = document.source, document.top
     placed = sorted(
         ((found.line or top.line_of(found.path), found) for found in problems), key=lambda at: at[0] or 0
     )

@@ -5,7 +5,7 @@ from typing import Any, get_args
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
 from tmrca_dask.analyses.registry import params_types
-from tmrca_dask.core.model import OneOrMore
+from tmrca_dask.core.model import Model, OneOrMore
 from tmrca_dask.spec.job import Job
 
 _NUMBER_AS_TEXT = {"type": "string", "pattern": r"^[0-9][0-9_]*(\.[0-9]*)?([eE][+-]?[0-9]+)?$"}
@@ -36,8 +36,9 @@ class _AsWritten(GenerateJsonSchema):
 
 def job_schema() -> dict[str, Any]:
     kinds = params_types()
+    models: list[type[Model]] = [Job, *kinds.values()]
     references, schema = models_json_schema(
-        [(model, "validation") for model in (Job, *kinds.values())], schema_generator=_AsWritten
+        [(model, "validation") for model in models], schema_generator=_AsWritten
     )
     definitions = schema["$defs"]
     job = definitions.pop("Job")

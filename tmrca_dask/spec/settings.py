@@ -1,6 +1,6 @@
 """Opens the side files that a job names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -10,9 +10,10 @@ from tmrca_dask.genomes.assembly import builds_named
 from tmrca_dask.genomes.map_formats import MapOptions
 from tmrca_dask.genomes.maps import GeneticMap, Recombination, UniformRate
 from tmrca_dask.genomes.masks import read_mask
-from tmrca_dask.genomes.samples import read_samples
+from tmrca_dask.genomes.samples import Samples, read_samples
 from tmrca_dask.genomes.store import Genomes
-from tmrca_dask.genomes.text import file_name
+from tmrca_dask.genomes.text import file_name, problem
+from tmrca_dask.spec.document import Problem
 from tmrca_dask.spec.job import Job, MaskKeys, RecombinationKeys
 
 Value = TypeVar("Value")
@@ -32,6 +33,8 @@ def load_settings(job: Job, survey: Survey) -> Settings:
     survey = _with_named_build(job, survey)
     keys = job.mask or MaskKeys()
     samples = attempt(lambda: read_samples(job.samples, survey.samples, job.population_column))
+    if samples and (problems := list(_unknown_names(job, samples))):
+        refusals.append(str(job.refusal(problems)))
     recombination = attempt(lambda: _recombination(job.recombination, survey))
     mask = attempt(lambda: read_mask(keys.include or (), keys.exclude or (), survey, keys.build))
     if refusals or samples is None or mask is None:
@@ -55,10 +58,30 @@ def make_study(settings: Settings, genomes: Genomes) -> Study:
     return Study(settings, genomes)
 
 
+def _unknown_names(job: Job, samples: Samples) -> Iterator[Problem]:
+    """Every kind of analysis names populations and samples under the same keys."""
+    for name, params in job.analyses.items():
+        for key in ("populations", "reference", "individuals"):
+            for index, label in enumerate(getattr(params, key, None) or ()):
+                try:
+                    samples.named([label]) if key == "individuals" else samples.members(label)
+                except InputError as error:
+                    yield Problem(("analyses", name, key, index), str(error))
+
+
 def _with_named_build(job: Job, survey: Survey) -> Survey:
-    """Unless the job states the build, the files' names do. Headers are often copied from other files."""
+    """The build in the files' names, where neither the job nor their content gives one."""
     named = {build for url in job.genomes for build in builds_named(file_name(url))}
-    return replace(survey, build=named.pop()) if len(named) == 1 and not job.build else survey
+    if job.build or len(named) != 1:
+        return survey
+    (build,) = named
+    if survey.build not in (None, build) and (job.mask or (job.recombination and job.recombination.map)):
+        raise problem(
+            job.genomes[0],
+            f"its name says {build}, but its content says {survey.build}, so no map or mask is sure to fit. "
+            "Give the right one as `build`.",
+        )
+    return replace(survey, build=survey.build or build)
 
 
 def _recombination(keys: RecombinationKeys | None, survey: Survey) -> Recombination | None:
