@@ -1,16 +1,22 @@
 """Timing and reporting, shared by the benchmarks."""
 
 import argparse
+import contextlib
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
+from typing import NamedTuple
 
+import psutil
 import yaml
 
 TMRCA = (sys.executable, "-m", "tmrca_dask")
+_SAMPLE_SECONDS = 0.2
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -54,3 +60,33 @@ def report(rows: Sequence[tuple[str, float, str, float]]) -> None:
     print("| Work | Ours (s) | Peer | Peer (s) | Times faster |\n|---|---|---|---|---|")
     for work, ours, peer, theirs in rows:
         print(f"| {work} | {ours:.3g} | {peer} | {theirs:.3g} | {theirs / ours:,.1f} |")
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    driver_bytes: int
+    worker_bytes: int
+    """The peak of the largest descendant."""
+
+
+def watch(*arguments: object) -> Usage:
+    """Run a program, sampling the CPU time and resident memory of it and of all that it starts."""
+    peak_bytes: dict[int, int] = {}
+    cpu_seconds: dict[int, float] = {}
+    start = time.perf_counter()
+    with ThreadPoolExecutor(1) as waiter, tempfile.TemporaryFile("w+") as log:
+        driver = subprocess.Popen(list(map(str, arguments)), stdout=log, stderr=log)
+        root = psutil.Process(driver.pid)
+        ended = waiter.submit(lambda: (driver.wait(), time.perf_counter()))
+        while not wait([ended], _SAMPLE_SECONDS).done:
+            with contextlib.suppress(psutil.Error):
+                for process in (root, *root.children(recursive=True)):
+                    peak_bytes[process.pid] = max(peak_bytes.get(process.pid, 0), process.memory_info().rss)
+                    cpu_seconds[process.pid] = sum(process.cpu_times()[:2])
+        status, end = ended.result()
+        if status:
+            log.seek(0)
+            raise RuntimeError(f"{arguments} ended with status {status}:\n{log.read()}")
+    driver_bytes = peak_bytes.pop(driver.pid, 0)
+    return Usage(end - start, sum(cpu_seconds.values()), driver_bytes, max(peak_bytes.values(), default=0))
