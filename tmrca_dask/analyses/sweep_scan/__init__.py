@@ -1,0 +1,1 @@
+"""`kind: sweep_scan`: haplotype statistics along the genome, and the sweeps that they point to."""
