@@ -147,6 +147,9 @@ TableReader = Callable[[str], Iterator[pa.RecordBatch]]
 class Params(Model):
     """An entry under `analyses`. Each subclass narrows `kind` to its own name."""
 
+    requires: ClassVar[tuple[str, ...]] = ()
+    """The job's top-level keys that this kind cannot do without."""
+
     kind: str
 
     def upstream(self) -> Mapping[str, str]:

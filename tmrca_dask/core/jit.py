@@ -20,19 +20,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 @overload
 def kernel(function: Function, /) -> Function: ...
 @overload
-def kernel(*, reassociate: bool = False, inline: bool = False) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, *, reassociate: bool = False, inline: bool = False) -> Any:
+def kernel(
+    *, reassociate: bool = False, inline: bool = False, allocates: bool = True
+) -> Callable[[Function], Function]: ...
+def kernel(
+    function: Any = None, /, *, reassociate: bool = False, inline: bool = False, allocates: bool = True
+) -> Any:
     """Compile on first call, cache on disk, and release the GIL so that a worker's heartbeat goes on.
 
     `reassociate` lets sums be reordered so that they vectorise. Infinities and NaNs keep their meaning.
+    A kernel that `allocates` nothing is spared an atomic reference count for each array it is passed.
     """
     if function is None:
-        return partial(kernel, reassociate=reassociate, inline=inline)
+        return partial(kernel, reassociate=reassociate, inline=inline, allocates=allocates)
     compiled = numba.njit(
         nogil=True,
         error_model="numpy",
         fastmath={"reassoc"} if reassociate else False,
         inline="always" if inline else "never",
+        _nrt=allocates,
     )(function)
     if isinstance(compiled, Dispatcher) and (root := _cache_root()):
         settings = cast(Any, numba.config)
