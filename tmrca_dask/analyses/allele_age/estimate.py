@@ -149,6 +149,7 @@ def date_replicate(locus: Locus, replicate: int, rng: np.random.Generator) -> di
         )
         result["switches"] = reading.switches
         result["flags"] += found.flags
+        result["statistics"] = dict(found.statistics)
         result["calibrated"] = {
             name: np.asarray(getattr(found, name), np.float32)
             for name in ("tmrca_generations", "mutation_age_generations", "selection_coefficient")

@@ -2,7 +2,7 @@
 
 Each iteration proposes a flank's ancestor and all of its breakpoints afresh, from their posterior on the tree
 of plausible ancestors, tabulated at a nearby t. Metropolis-Hastings corrects for the difference in t. Now and
-then a Gibbs step, which can reach any ancestor, takes its place. So the target is the whole posterior.
+then a Gibbs step, which can reach any ancestor, is added. So the target is the whole posterior.
 """
 
 from typing import NamedTuple
@@ -11,16 +11,22 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age.hmm.tracts import (
     Flank,
+    Table,
     Tree,
     draw_tracts,
+    empty_tree,
+    lay_path,
     lead_of_ones,
-    site_factors,
+    log_likelihood,
     tabulate,
 )
 from tmrca_dask.core.jit import kernel
 
 OFF_TREE = -1
 UNKNOWN = -1
+
+Events = tuple[float, float, float]
+"""As `draw_tracts` returns them."""
 
 
 class Proposal(NamedTuple):
@@ -30,15 +36,15 @@ class Proposal(NamedTuple):
     children: np.ndarray
     """int32[nodes, 2], by allele; 0 for none."""
     generations: np.ndarray
-    """float64[rungs]"""
-    cumulative: np.ndarray
-    """float64[rungs, nodes]: the probability that the ancestor leaves the tree at each node, summed."""
+    """float64[rungs], rising. The rest are those of each rung's `Table`, stacked."""
+    factors: np.ndarray
     keys: np.ndarray
-    """int32[rungs, nodes, carriers]"""
     mutations: np.ndarray
-    """int32[nodes, carriers]"""
-    breaking: np.ndarray
-    """float64[rungs, sites + 1]"""
+    """The same at every rung."""
+    exits: np.ndarray
+    """The nodes at which the ancestor can leave the tree."""
+    cumulative: np.ndarray
+    """float64[rungs, exits]: the probability that it does so at each, with no tract beyond, summed."""
 
 
 class State(NamedTuple):
@@ -64,43 +70,28 @@ class Snapshots(NamedTuple):
 
 
 @kernel
-def propose_from(flank: Flank, tree: Tree, generations: np.ndarray) -> Proposal:
-    nodes, rungs = len(tree.parent), len(generations)
-    sites, count = flank.alleles.shape
+def weigh_exits(flank: Flank, table: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A proposal's `children` and `exits`, and the posterior of each exit next to the best one's."""
+    tree, nodes = table.tree, len(table.keys)
     children = np.zeros((nodes, 2), np.int32)
-    log_prior = np.zeros(nodes)
-    leaving = np.ones(nodes)
+    log_prior, leaving = np.zeros(nodes), np.empty(nodes)
+    leaving[0] = 1.0
     for node in range(1, nodes):
         parent, step = tree.parent[node], flank.log_prior[tree.depth[node] - 1, tree.allele[node]]
         children[parent, tree.allele[node]] = node
-        log_prior[node] = log_prior[parent] + step
+        log_prior[node], leaving[node] = log_prior[parent] + step, 1.0
         leaving[parent] = -np.expm1(step) if children[parent, 1 - tree.allele[node]] == 0 else 0.0
-    keys = np.empty((rungs, nodes, count), np.int32)
-    mutations = np.empty((nodes, count), np.int32)
-    cumulative = np.empty((rungs, nodes))
-    breaking = np.empty((rungs, sites + 1))
-    for rung in range(rungs):
-        factors = site_factors(flank, generations[rung])
-        log_weight = tabulate(flank, tree, factors, keys[rung], mutations)
-        for depth in range(sites + 1):
-            breaking[rung, depth] = factors[2, depth]
-        most, total = -np.inf, 0.0
-        for node in range(nodes):
-            log_weight[node] += log_prior[node]
-            most = max(most, log_weight[node])
-        for node in range(nodes):
-            total += leaving[node] * np.exp(log_weight[node] - most)
-            cumulative[rung, node] = total
-    return Proposal(tree, children, generations, cumulative, keys, mutations, breaking)
-
-
-@kernel
-def _lay_path(tree: Tree, node: int, path: np.ndarray) -> None:
-    """Make path[depth] the ancestors of `node`. path[-1] holds how deep the path was last laid."""
-    laid, path[-1] = path[-1], tree.depth[node]
-    while tree.depth[node] > laid or path[tree.depth[node]] != node:
-        path[tree.depth[node]] = node
-        node = tree.parent[node]
+    exits, weight = np.empty(nodes, np.int64), np.empty(nodes)
+    count, most = 0, -np.inf
+    for node in range(nodes):
+        if leaving[node] > 0:
+            exits[count] = node
+            weight[count] = log_prior[node] + np.log(leaving[node]) + log_likelihood(table.keys, node)
+            most = max(most, weight[count])
+            count += 1
+    for index in range(count):
+        weight[index] = np.exp(weight[index] - most)
+    return children, exits[:count], weight[:count]
 
 
 @kernel
@@ -111,7 +102,7 @@ def _tree_step(
     chain: int,
     generations: float,
     path: np.ndarray,
-    kept: np.ndarray,
+    scratch: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
     if state.node[chain] == OFF_TREE:
@@ -121,52 +112,59 @@ def _tree_step(
         if generations**2 > proposal.generations[higher - 1] * proposal.generations[higher]:
             rung = higher
     tabulated, events = proposal.generations[rung], state.events
-    starting = np.isnan(events[chain, 0])
-    node, span = 0, proposal.cumulative.shape[1]
+    table = Table(proposal.tree, tabulated, proposal.factors[rung], proposal.keys[rung], proposal.mutations)
+    index, span = 0, len(proposal.exits)
     target = rng.random() * proposal.cumulative[rung, -1]
     while span > 1:
-        node += span // 2 * (proposal.cumulative[rung, node + span // 2 - 1] <= target)
+        index += span // 2 * (proposal.cumulative[rung, index + span // 2 - 1] <= target)
         span -= span // 2
-    node = state.node[chain] if starting else node
-    _lay_path(proposal.tree, node, path)
-    breaks, mutations, exposure = draw_tracts(
-        flank, proposal.keys[rung], proposal.mutations, path, tabulated, proposal.breaking[rung], rng, kept
-    )
-    change = (breaks - events[chain, 0], mutations - events[chain, 1], exposure - events[chain, 2])
+    starting = np.isnan(events[chain, 0])
+    node = state.node[chain] if starting else proposal.exits[index]
+    lay_path(proposal.tree, node, path)
+    drawn = draw_tracts(flank, table, path, rng, scratch)
+    change = (drawn[0] - events[chain, 0], drawn[1] - events[chain, 1], drawn[2] - events[chain, 2])
     log_ratio = _log_likelihood(generations, change, flank.mutation_rate)
     log_ratio -= _log_likelihood(tabulated, change, flank.mutation_rate)
     if starting or np.log(rng.random()) < log_ratio:
-        state.node[chain] = node
-        events[chain, 0], events[chain, 1], events[chain, 2] = breaks, mutations, exposure
-        for i in range(len(kept)):
-            state.kept[chain, i] = kept[i]
+        _accept(state, chain, node, drawn, scratch)
+
+
+@kernel
+def _accept(state: State, chain: int, node: int, events: Events, scratch: np.ndarray) -> None:
+    state.node[chain] = node
+    state.events[chain, 0], state.events[chain, 1], state.events[chain, 2] = events
+    for i in range(scratch.shape[1]):
+        state.kept[chain, i] = scratch[0, i]
 
 
 @kernel
 def _gibbs_step(
-    flank: Flank, proposal: Proposal, state: State, chain: int, generations: float, rng: np.random.Generator
+    flank: Flank,
+    proposal: Proposal,
+    state: State,
+    chain: int,
+    generations: float,
+    scratch: np.ndarray,
+    rng: np.random.Generator,
 ) -> None:
     """Draw the ancestor given the tracts, then the tracts given the ancestor."""
-    alleles, kept, ancestor = flank.alleles, state.kept[chain], state.ancestor[chain]
-    sites, count = alleles.shape
-    factors = site_factors(flank, generations)
-    path = np.zeros(sites + 2, np.int32)
-    line = Tree(np.zeros(sites + 1, np.int32), np.zeros(sites + 1, np.int32), np.zeros(sites + 1, np.int8))
+    kept, ancestor, sites = state.kept[chain], state.ancestor[chain], len(flank.error)
+    line, path = empty_tree(sites + 1), np.zeros(sites + 2, np.int32)
+    log_mutation = np.log(np.expm1(generations * flank.mutation_rate))
     for j in range(sites):
-        lead = lead_of_ones(alleles, j, kept)
-        log_odds = flank.log_prior[j, 1] - flank.log_prior[j, 0] - lead * np.log(factors[1, j + 1])
+        log_odds = flank.log_prior[j, 1] - flank.log_prior[j, 0]
+        if abs(log_odds) < np.inf:
+            log_mismatch = np.log(flank.error[j]) if flank.error[j] > 0 else log_mutation
+            log_odds -= lead_of_ones(flank.alleles, j, kept) * log_mismatch
         ancestor[j] = log_odds > 0 if abs(log_odds) > 40 else rng.random() * (1 + np.exp(-log_odds)) < 1
-        line.parent[j + 1], line.depth[j + 1], line.allele[j + 1], path[j + 1] = j, j + 1, ancestor[j], j + 1
-    path[-1] = sites
-    keys, counts = np.empty((sites + 1, count), np.int32), np.empty((sites + 1, count), np.int32)
-    tabulate(flank, line, factors, keys, counts)
-    breaks, mutations, exposure = draw_tracts(flank, keys, counts, path, generations, factors[2], rng, kept)
-    state.events[chain, 0], state.events[chain, 1], state.events[chain, 2] = breaks, mutations, exposure
+        line.parent[j + 1], line.depth[j + 1], line.allele[j + 1] = j, j + 1, ancestor[j]
+    lay_path(line, sites, path)
+    drawn = draw_tracts(flank, tabulate(flank, line, generations), path, rng, scratch)
     node = depth = 0
     while depth < sites and proposal.children[node, ancestor[depth]]:
         node = proposal.children[node, ancestor[depth]]
         depth += 1
-    state.node[chain] = node if _longest(kept) <= depth else OFF_TREE
+    _accept(state, chain, node if _longest(scratch[0]) <= depth else OFF_TREE, drawn, scratch)
 
 
 @kernel
@@ -178,7 +176,7 @@ def _longest(kept: np.ndarray) -> int:
 
 
 @kernel
-def _log_likelihood(generations: float, events: tuple[float, float, float], mutation_rate: float) -> float:
+def _log_likelihood(generations: float, events: Events, mutation_rate: float) -> float:
     """breaks log t + mutations log(exp(t mu) - 1) - t (Morgans + mu bases)"""
     breaks, mutations, exposure = events
     mutating = mutations * np.log(np.expm1(generations * mutation_rate)) if mutations else 0.0
@@ -188,7 +186,7 @@ def _log_likelihood(generations: float, events: tuple[float, float, float], muta
 @kernel
 def _draw_generations(
     generations: float,
-    events: tuple[float, float, float],
+    events: Events,
     mutation_rate: float,
     bounds: tuple[float, float],
     rng: np.random.Generator,
@@ -231,34 +229,30 @@ def run_chains(
     bounds: tuple[float, float],
     warm_up: int,
     iterations: int,
-    gibbs_period: int,
+    gibbs_share: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Move every chain on, from `generations` and `states`, which are updated. Returns t[chain, iteration]."""
-    chains, count = states[0].kept.shape
-    draws = np.empty((chains, iterations))
-    paths = (np.zeros(len(flanks[0].error) + 2, np.int32), np.zeros(len(flanks[1].error) + 2, np.int32))
-    kept = np.empty(count, np.int32)
+    """Move each chain on from `generations` and `states`, which are updated. Returns t[chain, iteration]."""
+    (left, right), (left_proposal, right_proposal), (on_left, on_right) = flanks, proposals, states
+    chains, count = on_left.kept.shape
+    draws, scratch = np.empty((chains, iterations)), np.empty((3, count), np.int32)
+    left_path, right_path = np.zeros(len(left.error) + 2, np.int32), np.zeros(len(right.error) + 2, np.int32)
     wanted = snapshots[0].kept.shape[1]
     for chain in range(chains):
         taken = 0
         for iteration in range(-warm_up, iterations):
             now = generations[chain]
-            if iteration >= 0 and iteration % gibbs_period == gibbs_period // 2:
-                for side in range(2):
-                    _gibbs_step(flanks[side], proposals[side], states[side], chain, now, rng)
-            else:
-                for side in range(2):
-                    _tree_step(
-                        flanks[side], proposals[side], states[side], chain, now, paths[side], kept, rng
-                    )
-            left, right = states[0].events, states[1].events
+            _tree_step(left, left_proposal, on_left, chain, now, left_path, scratch, rng)
+            _tree_step(right, right_proposal, on_right, chain, now, right_path, scratch, rng)
+            for side in range(2):
+                if rng.random() < gibbs_share:
+                    _gibbs_step(flanks[side], proposals[side], states[side], chain, now, scratch, rng)
             events = (
-                left[chain, 0] + right[chain, 0],
-                left[chain, 1] + right[chain, 1],
-                left[chain, 2] + right[chain, 2],
+                on_left.events[chain, 0] + on_right.events[chain, 0],
+                on_left.events[chain, 1] + on_right.events[chain, 1],
+                on_left.events[chain, 2] + on_right.events[chain, 2],
             )
-            generations[chain] = _draw_generations(now, events, flanks[0].mutation_rate, bounds, rng)
+            generations[chain] = _draw_generations(now, events, left.mutation_rate, bounds, rng)
             if iteration < 0:
                 continue
             draws[chain, iteration] = generations[chain]
@@ -270,22 +264,13 @@ def run_chains(
 
 
 @kernel
-def typical_tracts(
-    flank: Flank, proposal: Proposal, node: int, repeats: int, rng: np.random.Generator
-) -> tuple[float, float, np.ndarray, np.ndarray]:
-    """Along one ancestor: the mean events and exposure of a few draws, the last draw, and the ancestor."""
-    path = np.zeros(len(flank.error) + 2, np.int32)
-    _lay_path(proposal.tree, node, path)
-    kept = np.empty(flank.alleles.shape[1], np.int32)
-    keys, generations, breaking = proposal.keys[0], proposal.generations[0], proposal.breaking[0]
+def typical_events(flank: Flank, table: Table, node: int, rng: np.random.Generator) -> tuple[float, float]:
+    """Along a node's ancestor: the breaks and mutations, and their exposure, averaged over a few draws."""
+    path, scratch = np.zeros(len(flank.error) + 2, np.int32), np.empty((3, flank.alleles.shape[1]), np.int32)
+    lay_path(table.tree, node, path)
     events = exposures = 0.0
-    for _ in range(repeats):
-        breaks, mutations, exposure = draw_tracts(
-            flank, keys, proposal.mutations, path, generations, breaking, rng, kept
-        )
-        events += (breaks + mutations) / repeats
-        exposures += exposure / repeats
-    ancestor = np.empty(path[-1], np.int8)
-    for j in range(len(ancestor)):
-        ancestor[j] = proposal.tree.allele[path[j + 1]]
-    return events, exposures, kept, ancestor
+    for _ in range(4):
+        breaks, mutations, exposure = draw_tracts(flank, table, path, rng, scratch)
+        events += (breaks + mutations) / 4
+        exposures += exposure / 4
+    return events, exposures

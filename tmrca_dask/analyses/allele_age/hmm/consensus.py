@@ -6,34 +6,52 @@ site of the ancestor, some fifty times what an ordinary haplotype costs, so it e
 together and reads older. The published ages are those of the posterior given these sites.
 """
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.hmm.sampler import Tracts
-from tmrca_dask.analyses.allele_age.hmm.tracts import Flank, lead_of_ones
+from tmrca_dask.analyses.allele_age.hmm.sampler import MOST_EM_STEPS, Bounds, em_step
+from tmrca_dask.analyses.allele_age.hmm.search import consensus_path
+from tmrca_dask.analyses.allele_age.hmm.tracts import KEY_BITS, Flank, Table, lead_of_ones
 from tmrca_dask.core.jit import kernel
 
+FIRST_GUESS_GENERATIONS = 600.0
 # A site is held where the tracts that surely have its consensus allele outnumber the others by this many.
 HOLDING_TRACTS = 2
+# In keys: a tract surely covers a site if the odds are about 100 to 1.
+_SURE = round(math.log2(100) * 2**KEY_BITS)
 
 
-def without_prior(flank: Flank) -> Flank:
-    """For finding the consensus, which goes on for as long as any tract does."""
-    return flank._replace(log_prior=np.zeros_like(flank.log_prior))
+def find_consensus(
+    flanks: Sequence[Flank], bounds: Bounds, rng: np.random.Generator
+) -> tuple[float, list[Table]]:
+    """A rough t, and each flank's consensus, which changes little within a factor of three in t."""
+    generations = min(max(FIRST_GUESS_GENERATIONS, bounds[0]), bounds[1])
+    for _ in range(MOST_EM_STEPS):
+        tables = [consensus_path(flank, generations) for flank in flanks]
+        generations, _ = em_step(flanks, tables, [len(table.keys) - 1 for table in tables], bounds, rng)
+        if 1 / 3 < generations / tables[0].generations < 3:
+            break
+    return generations, tables
 
 
-def hold_consensus(flank: Flank, consensus: Tracts) -> Flank:
+def hold_consensus(flank: Flank, consensus: Table) -> Flank:
     """The flank with a prior that is certain at the held sites, and uniform elsewhere."""
-    sites = np.flatnonzero(_leads(flank.alleles, consensus.ancestor, consensus.surely_kept) >= HOLDING_TRACTS)
     log_prior = flank.log_prior.copy()
-    log_prior[sites, consensus.ancestor[sites]] = 0
-    log_prior[sites, 1 - consensus.ancestor[sites]] = -np.inf
+    _hold(flank.alleles, consensus, log_prior)
     return flank._replace(log_prior=log_prior)
 
 
 @kernel
-def _leads(alleles: np.ndarray, ancestor: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    leads = np.empty(len(ancestor), np.int32)
-    for j in range(len(ancestor)):
-        lead = lead_of_ones(alleles, j, kept)
-        leads[j] = lead if ancestor[j] else -lead
-    return leads
+def _hold(alleles: np.ndarray, consensus: Table, log_prior: np.ndarray) -> None:
+    keys = consensus.keys
+    last, count = len(keys) - 1, keys.shape[1]
+    surely_kept = np.zeros(count, np.int32)
+    for depth in range(last):
+        for i in range(count):
+            surely_kept[i] += np.int32(keys[depth, i] < np.int32(keys[last, i] - _SURE))
+    for j in range(last):
+        allele = consensus.tree.allele[j + 1]
+        if lead_of_ones(alleles, j, surely_kept) * (2 * allele - 1) >= HOLDING_TRACTS:
+            log_prior[j, allele], log_prior[j, 1 - allele] = 0.0, -np.inf

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.hmm.chains import Snapshots
-from tmrca_dask.analyses.allele_age.hmm.consensus import hold_consensus, without_prior
+from tmrca_dask.analyses.allele_age.hmm.consensus import find_consensus, hold_consensus
 from tmrca_dask.analyses.allele_age.hmm.diagnostics import ENOUGH_ESS
-from tmrca_dask.analyses.allele_age.hmm.sampler import FIRST_GUESS_GENERATIONS, pilot, sample
+from tmrca_dask.analyses.allele_age.hmm.sampler import sample
 from tmrca_dask.analyses.allele_age.hmm.sides import Region, Side, published_flank, select_side
 from tmrca_dask.analyses.allele_age.hmm.tracts import Flank
+from tmrca_dask.core.jit import kernel
 
 DEFAULT_BOUNDS = (1.0, 100_000.0)
 
@@ -78,10 +79,9 @@ def fit_published(
     """The model of Smith et al. `carriers` and `panel` are columns of the region."""
     sides = [select_side(region, side, carriers, panel) for side in range(2)]
     flanks = [published_flank(side, model.mutation_rate, model.effective_size) for side in sides]
-    searched = flanks if model.free_ancestor else list(map(without_prior, flanks))
-    generations, tracts = pilot(searched, FIRST_GUESS_GENERATIONS, model.bounds, rng, model.free_ancestor)
+    generations, consensus = find_consensus(flanks, model.bounds, rng)
     if not model.free_ancestor:
-        flanks = list(map(hold_consensus, flanks, tracts))
+        flanks = list(map(hold_consensus, flanks, consensus))
     return fit_flanks(sides, flanks, generations, model.bounds, rng, wanted_ess)
 
 
@@ -93,8 +93,8 @@ def fit_flanks(
     rng: np.random.Generator,
     wanted_ess: float,
 ) -> StarFit:
-    """`generations` is a rough t. Each flank models the first sites of its side."""
-    posterior = sample(flanks, min(max(generations, bounds[0]), bounds[1]), bounds, wanted_ess, rng)
+    """`generations` is a rough t, within the bounds. Each flank models the first sites of its side."""
+    posterior = sample(flanks, generations, bounds, wanted_ess, rng)
     fitted = list(map(_summarise, sides, flanks, posterior.snapshots))
     return StarFit(posterior.draws, posterior.ess, posterior.rhat, fitted)
 
@@ -103,18 +103,11 @@ def _summarise(side: Side, flank: Flank, snapshots: Snapshots) -> FittedSide:
     reach, count = flank.alleles.shape
     kept = snapshots.kept.reshape(-1, count)
     ancestors = snapshots.ancestor.reshape(len(kept), reach)
-    covering = np.sum(ancestors >= 0, axis=0, dtype=np.float32)
+    covering = np.sum(ancestors >= 0, axis=0, dtype=np.uint8)
+    ones = np.sum(ancestors == 1, axis=0, dtype=np.uint8)
+    site, carrier, probability = _mutations(flank, ancestors, kept, ones, covering)
     with np.errstate(invalid="ignore"):
-        ancestor = np.sum(ancestors == 1, axis=0, dtype=np.float32) / covering
-    # Only a carrier that differs from the ancestor in some draw, within its longest tract, can have mutated.
-    unlike = np.where(ancestor == 1, 0, np.where(ancestor == 0, 1, 2)).astype(np.int8)[:, None]
-    differs = (flank.alleles == unlike) | (unlike == 2)
-    differs &= (np.arange(reach, dtype=np.int32)[:, None] < kept.max(axis=0)) & (flank.error == 0)[:, None]
-    site, carrier = np.divmod(np.flatnonzero(differs), count)
-    probability = np.mean(
-        (kept[:, carrier] > site) & (ancestors[:, site] == 1 - flank.alleles[site, carrier]), axis=0
-    )
-    mutated = probability > 0
+        ancestor = ones / covering
     return FittedSide(
         side=side,
         reach=reach,
@@ -124,10 +117,41 @@ def _summarise(side: Side, flank: Flank, snapshots: Snapshots) -> FittedSide:
         tract_morgans=tract_ends(side.morgans[:reach])[kept].mean(axis=0),
         tract_bp=tract_ends(side.callable_bp[:reach])[kept].mean(axis=0),
         censored=np.mean(kept == reach, axis=0),
-        mutation_site=site[mutated],
-        mutation_carrier=carrier[mutated],
-        mutation_probability=probability[mutated],
+        mutation_site=site,
+        mutation_carrier=carrier,
+        mutation_probability=probability,
     )
+
+
+@kernel
+def _mutations(
+    flank: Flank, ancestors: np.ndarray, kept: np.ndarray, ones: np.ndarray, covering: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The site, carrier and probability of each mismatch that is a mutation on a tract in some draw."""
+    alleles, (draws, count) = flank.alleles, kept.shape
+    longest = np.zeros(count, np.int32)
+    for draw in range(draws):
+        for i in range(count):
+            longest[i] = max(longest[i], kept[draw, i])
+    site, carrier = np.empty(alleles.size, np.int32), np.empty(alleles.size, np.int32)
+    probability, found = np.empty(alleles.size, np.float32), 0
+    for j in range(len(alleles)):
+        for mutant in range(2 if flank.error[j] == 0 else 0):
+            if (covering[j] - ones[j] if mutant else ones[j]) == 0:
+                continue
+            holders = np.int32(0)
+            for i in range(count):
+                holders = np.int32(
+                    holders + ((alleles[j, i] == np.int8(mutant)) & (longest[i] > np.int32(j)))
+                )
+            for i in range(count if holders else 0):
+                if (alleles[j, i] == mutant) & (longest[i] > j):
+                    times = 0
+                    for draw in range(draws):
+                        times += (kept[draw, i] > j) & (ancestors[draw, j] != mutant)
+                    site[found], carrier[found], probability[found] = j, i, times / draws
+                    found += times > 0
+    return site[:found].copy(), carrier[:found].copy(), probability[:found].copy()
 
 
 def tract_ends(distance: np.ndarray) -> np.ndarray:

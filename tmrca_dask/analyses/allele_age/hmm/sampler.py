@@ -1,8 +1,8 @@
 """Starts chains apart and runs them until they agree."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,37 +10,27 @@ from tmrca_dask.analyses.allele_age.hmm.chains import (
     Proposal,
     Snapshots,
     State,
-    propose_from,
     run_chains,
-    typical_tracts,
+    typical_events,
+    weigh_exits,
 )
 from tmrca_dask.analyses.allele_age.hmm.diagnostics import WORST_RHAT, diagnose
 from tmrca_dask.analyses.allele_age.hmm.search import search
-from tmrca_dask.analyses.allele_age.hmm.tracts import KEY_BITS, Flank
+from tmrca_dask.analyses.allele_age.hmm.tracts import Flank, Table, tabulate
 
 CHAINS = 4
-WARM_UP = 6
+WARM_UP = 4
 SNAPSHOTS_PER_CHAIN = 12
-GIBBS_PERIOD = 64
 MOST_ITERATIONS = 4096
-FIRST_GUESS_GENERATIONS = 600.0
+MOST_EM_STEPS = 12
+# A Gibbs step visits every site. It is taken as often as if each iteration visited this many.
+GIBBS_SITES = 8
 # Chains start from any ancestor that is at least this probable, next to the best.
 START_ODDS = 1e-4
+# The tables are made again if their t lies this many standard deviations from the posterior's.
+OFF_CENTRE = 1.5
 
-
-class Tracts(NamedTuple):
-    """A flank's best ancestor, as far as it goes, and one draw of the sites that each carrier keeps."""
-
-    ancestor: np.ndarray
-    kept: np.ndarray
-    keys: np.ndarray
-    """int32[nodes, carriers], starting with the majority's path."""
-
-    @property
-    def surely_kept(self) -> np.ndarray:
-        """On the majority's path, the sites that each carrier keeps with a probability of about 99%."""
-        keys = self.keys[: len(self.ancestor) + 1]
-        return np.sum(keys < keys[-1] - round(np.log2(100) * 2**KEY_BITS), axis=0, dtype=np.int32)
+Bounds = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -52,46 +42,20 @@ class Posterior:
     snapshots: Sequence[Snapshots]
 
 
-def pilot(
-    flanks: Sequence[Flank],
-    generations: float,
-    bounds: tuple[float, float],
-    rng: np.random.Generator,
-    clades: bool = False,
-) -> tuple[float, list[Tracts]]:
-    """A rough fit, by stochastic EM from `generations`."""
-    for _ in range(12):
-        events, exposure, tracts = 1.0, 1e-12, []
-        for flank in flanks:
-            tree, best = search(flank, generations, clades, False)
-            proposal = propose_from(flank, tree, np.array([generations]))
-            more_events, more_exposure, kept, ancestor = typical_tracts(flank, proposal, best, 4, rng)
-            events, exposure = events + more_events, exposure + more_exposure
-            tracts.append(Tracts(ancestor, kept, proposal.keys[0]))
-        before, generations = generations, min(max(events / exposure, bounds[0]), bounds[1])
-        if abs(np.log(generations / before)) < 0.25:
-            break
-    return generations, tracts
-
-
 def sample(
-    flanks: Sequence[Flank],
-    generations: float,
-    bounds: tuple[float, float],
-    wanted_ess: float,
-    rng: np.random.Generator,
+    flanks: Sequence[Flank], generations: float, bounds: Bounds, wanted_ess: float, rng: np.random.Generator
 ) -> Posterior:
     """Draw from the posterior, given a rough t. Gives up, with its diagnostics, if the chains never agree."""
     flanks = tuple(flanks)
-    proposals = _proposals(flanks, np.array([generations]))
+    generations, proposals = _centred_proposals(flanks, generations, bounds, rng)
     states = tuple(_start(flank, proposal, rng) for flank, proposal in zip(flanks, proposals, strict=True))
-    current = np.clip(generations * np.geomspace(0.8, 1.25, CHAINS), *bounds)
-    draws = np.empty((CHAINS, 0))
-    warm_up, gibbs_period, iterations = WARM_UP, GIBBS_PERIOD, _round_up(1.5 * wanted_ess / CHAINS)
+    current = np.clip(generations * 1.25 ** np.linspace(-1, 1, CHAINS), *bounds)
+    gibbs_share = GIBBS_SITES / max(sum(len(flank.error) for flank in flanks), GIBBS_SITES)
+    draws, warm_up, iterations = np.empty((CHAINS, 0)), WARM_UP, _round_up(1.4 * wanted_ess / CHAINS)
     while True:
         snapshots = tuple(_empty_snapshots(flank) for flank in flanks)
         more = run_chains(
-            flanks, proposals, states, snapshots, current, bounds, warm_up, iterations, gibbs_period, rng
+            flanks, proposals, states, snapshots, current, bounds, warm_up, iterations, gibbs_share, rng
         )
         draws = np.hstack([draws, more])
         ess, rhat = diagnose(draws)
@@ -101,31 +65,75 @@ def sample(
         if ess >= draws.size / 5:
             warm_up, iterations = 0, _round_up(length * max(1.15 * wanted_ess / ess - 1, 0.25))
             continue
-        # The proposals fit badly: tabulate them again where the chains have been, and begin again.
+        # The proposals fit badly: tabulate them wherever the chains have been, and begin again.
         rungs = np.quantile(draws, [0.03, 0.25, 0.5, 0.75, 0.97])
-        proposals = _proposals(flanks, rungs)
+        proposals = tuple(_ladder(flank, rungs) for flank in flanks)
         states = tuple(
             _start(flank, proposal, rng) for flank, proposal in zip(flanks, proposals, strict=True)
         )
         iterations = min(2 * length, MOST_ITERATIONS)
-        draws, warm_up, gibbs_period = draws[:, :0], iterations // 8, max(gibbs_period // 2, 4)
+        draws, warm_up, gibbs_share = draws[:, :0], iterations // 8, min(2 * gibbs_share, 1.0)
+
+
+def em_step(
+    flanks: Sequence[Flank],
+    tables: Sequence[Table],
+    nodes: Sequence[int],
+    bounds: Bounds,
+    rng: np.random.Generator,
+) -> tuple[float, float]:
+    """A better t than the tables', given the ancestors at these nodes, and the events that it rests on."""
+    left, right = (typical_events(*parts, rng) for parts in zip(flanks, tables, nodes, strict=True))
+    events = left[0] + right[0] + 1
+    return min(max(events / (left[1] + right[1] + 1e-12), bounds[0]), bounds[1]), events
+
+
+def _centred_proposals(
+    flanks: Sequence[Flank], generations: float, bounds: Bounds, rng: np.random.Generator
+) -> tuple[float, tuple[Proposal, ...]]:
+    for _ in range(MOST_EM_STEPS):
+        tables = [search(flank, generations) for flank in flanks]
+        weighed = [weigh_exits(flank, table) for flank, table in zip(flanks, tables, strict=True)]
+        best = [exits[weight.argmax()] for _, exits, weight in weighed]
+        generations, events = em_step(flanks, tables, best, bounds, rng)
+        if abs(math.log(generations / tables[0].generations)) * math.sqrt(events) < OFF_CENTRE:
+            break
+    return generations, tuple(
+        Proposal(
+            table.tree,
+            children,
+            np.array([table.generations]),
+            table.factors[None],
+            table.keys[None],
+            table.mutations,
+            exits,
+            weight.cumsum()[None],
+        )
+        for table, (children, exits, weight) in zip(tables, weighed, strict=True)
+    )
+
+
+def _ladder(flank: Flank, rungs: np.ndarray) -> Proposal:
+    tree = search(flank, rungs[len(rungs) // 2]).tree
+    tables = [tabulate(flank, tree, generations) for generations in rungs]
+    children, exits, weights = zip(*(weigh_exits(flank, table) for table in tables), strict=True)
+    factors, keys = np.stack([table.factors for table in tables]), np.stack([table.keys for table in tables])
+    return Proposal(
+        tree, children[0], rungs, factors, keys, tables[0].mutations, exits[0], np.cumsum(weights, axis=1)
+    )
 
 
 def _round_up(iterations: float) -> int:
-    return 16 * int(np.ceil(iterations / 16))
-
-
-def _proposals(flanks: Sequence[Flank], rungs: np.ndarray) -> tuple[Proposal, ...]:
-    middle = float(rungs[len(rungs) // 2])
-    return tuple(propose_from(flank, search(flank, middle, True, True)[0], rungs) for flank in flanks)
+    return 8 * math.ceil(iterations / 8)
 
 
 def _start(flank: Flank, proposal: Proposal, rng: np.random.Generator) -> State:
-    weight = np.diff(proposal.cumulative[len(proposal.generations) // 2], prepend=0)
-    plausible = np.flatnonzero(weight >= START_ODDS * weight.max())
+    weight = proposal.cumulative[len(proposal.generations) // 2].copy()
+    weight[1:] -= weight[:-1]
+    plausible = proposal.exits[weight >= START_ODDS]
     sites, count = flank.alleles.shape
     return State(
-        plausible[rng.integers(len(plausible), size=CHAINS)],
+        plausible[(rng.random(CHAINS) * len(plausible)).astype(int)],
         np.zeros((CHAINS, sites), np.int8),
         np.zeros((CHAINS, count), np.int32),
         np.full((CHAINS, 3), np.nan),

@@ -2,8 +2,7 @@
 
 A candidate ancestor is a path in a tree of alleles. At a node of depth w, `closed[i]` is carrier i's
 likelihood summed over all tracts of at most w sites, and `running[i]` that of a tract still running there,
-both relative to the carrier having no tract at all. They outgrow a float, so each is a mantissa that shares
-an exponent.
+both relative to the carrier having no tract at all. They outgrow a float, so the two share a scale.
 """
 
 from typing import NamedTuple
@@ -16,13 +15,14 @@ from tmrca_dask.core.jit import kernel
 KEY_BITS = 16
 DROPPED_BITS = 52 - KEY_BITS
 MANTISSA = (1 << 52) - 1
-KEY_MANTISSA = MANTISSA >> DROPPED_BITS << DROPPED_BITS
 ONE = 1023 << 52
 LOG_2 = float(np.log(2))
 # Subnormal floats are slow, and a tract this improbable never comes back.
 LEAST_RUNNING = 1e-250
 # The product of this many mantissas stays finite.
 BLOCK = 1000
+# No run of this many sites can overflow a float.
+RESCALE_SITES = 8
 
 
 class Flank(NamedTuple):
@@ -51,90 +51,107 @@ class Tree(NamedTuple):
     allele: np.ndarray
 
 
+class Table(NamedTuple):
+    """The sums along a tree, at one value of t."""
+
+    tree: Tree
+    generations: float
+    factors: np.ndarray
+    """float64[3, sites + 1], by depth: no event since the last site; a mismatch; a break before the next."""
+    keys: np.ndarray
+    """int32[nodes, carriers]: `closed`."""
+    mutations: np.ndarray
+    """uint16[nodes, carriers]: on a tract that ends at the node."""
+
+
 @kernel
-def site_factors(flank: Flank, generations: float) -> np.ndarray:
-    """Rows, by depth: no event since the last site; the price of a mismatch; a break before the next."""
-    sites = len(flank.error)
-    factors = np.ones((3, sites + 1))
+def empty_tree(nodes: int) -> Tree:
+    return Tree(np.zeros(nodes, np.int32), np.zeros(nodes, np.int32), np.zeros(nodes, np.int8))
+
+
+@kernel
+def empty_table(flank: Flank, tree: Tree, generations: float) -> Table:
+    sites, count = flank.alleles.shape
+    factors = np.empty((3, sites + 1))
+    factors[0, 0] = factors[1, 0] = factors[2, sites] = 1.0
     mutation = np.expm1(generations * flank.mutation_rate)
     for j in range(sites):
         gap = generations * (flank.morgans[j + 1] - flank.morgans[j])
         factors[0, j + 1] = np.exp(-gap - generations * (flank.mutability[j + 1] - flank.mutability[j]))
         factors[1, j + 1] = flank.error[j] if flank.error[j] > 0 else mutation
         factors[2, j] = -np.expm1(-gap)
-    return factors
+    shape = (len(tree.parent), count)
+    return Table(tree, generations, factors, np.empty(shape, np.int32), np.empty(shape, np.uint16))
 
 
-@kernel(reassociate=True)
-def advance(
-    alleles: np.ndarray, gain: np.ndarray, factors: np.ndarray, depth: int, allele: int, state: np.ndarray
-) -> float:
-    """Move `state` (rows: running, closed, exponent) on to a node, and return the log product of `closed`.
-
-    The product is of the numbers that the keys stand for, so that draws from keys agree with it.
-    """
-    count = state.shape[1]
-    if depth == 0:
-        for i in range(count):
-            state[0, i], state[1, i], state[2, i] = 1.0, 0.0, 0.0
-    else:
-        site, other = np.uint64(depth - 1), np.int8(1 - allele)
-        matched, mismatched = factors[0, depth], factors[0, depth] * factors[1, depth]
-        for i in range(count):
-            factor = mismatched if alleles[site, i] == other else matched
-            state[0, i] = max(state[0, i] * gain[site, i] * factor, LEAST_RUNNING)
-    breaking = factors[2, depth]
-    log_product = 0.0
-    for start in range(0, count, BLOCK):
-        product, exponents = 1.0, 0.0
-        for i in range(np.uint64(start), np.uint64(min(start + BLOCK, count))):
-            bits = np.float64(state[1, i] + state[0, i] * breaking).view(np.int64)
-            state[0, i] *= np.int64(2 * ONE - (bits & ~MANTISSA)).view(np.float64)
-            state[1, i] = np.int64(bits & MANTISSA | ONE).view(np.float64)
-            state[2, i] += np.int32((bits >> 52) - 1023)
-            product *= np.int64(bits & KEY_MANTISSA | ONE).view(np.float64)
-            exponents += state[2, i]
-        log_product += np.log(product) + LOG_2 * exponents
-    return log_product
+@kernel(inline=True)
+def _key(value: float) -> int:
+    return (np.float64(value).view(np.int64) >> DROPPED_BITS) - (ONE >> DROPPED_BITS)
 
 
 @kernel
-def tabulate(
-    flank: Flank, tree: Tree, factors: np.ndarray, keys: np.ndarray, mutations: np.ndarray
-) -> np.ndarray:
-    """Fill keys[node, carrier] with `closed`, and mutations[node, carrier] with the count so far.
+def advance(flank: Flank, table: Table, node: int, state: np.ndarray) -> None:
+    """Move `state` on from a node's parent, and fill the node's row. Its rows: running, closed, their scale."""
+    alleles, gain, keys, mutations = flank.alleles, flank.gain, table.keys, table.mutations
+    count, row, depth = state.shape[1], np.uint64(node), table.tree.depth[node]
+    breaking = table.factors[2, depth]
+    if node == 0:
+        for i in range(count):
+            state[0, i], state[1, i], state[2, i] = 1.0, breaking, 0.0
+            keys[0, i], mutations[0, i] = _key(breaking), 0
+        return
+    if depth % RESCALE_SITES == 0:
+        for i in range(count):
+            exponent = np.float64(state[1, i]).view(np.int64) & ~MANTISSA
+            scale = np.int64(2 * ONE - exponent).view(np.float64)
+            state[0, i] *= scale
+            state[1, i] *= scale
+            state[2, i] += np.int32((exponent - ONE) >> DROPPED_BITS)
+    site, other = np.uint64(depth - 1), np.int8(1 - table.tree.allele[node])
+    matched = table.factors[0, depth]
+    mismatched = matched * table.factors[1, depth]
+    for i in range(count):
+        running = state[0, i] * gain[site, i] * (mismatched if alleles[site, i] == other else matched)
+        closed = state[1, i] + running * breaking
+        state[0, i], state[1, i] = running if running > LEAST_RUNNING else LEAST_RUNNING, closed
+        keys[row, i] = np.int32(_key(closed)) + np.int32(state[2, i])
+    parent, mutant = np.uint64(table.tree.parent[node]), other if flank.error[site] == 0 else np.int8(2)
+    for i in range(count):
+        mutations[row, i] = mutations[parent, i] + np.uint16(alleles[site, i] == mutant)
 
-    Returns each node's log likelihood: of its ancestor, with every tract ending at or before it.
-    """
-    alleles, gain, error = flank.alleles, flank.gain, flank.error
-    nodes, count = len(tree.parent), alleles.shape[1]
-    slot = np.full(nodes, -1)
-    forks = 0
+
+@kernel(reassociate=True)
+def log_likelihood(keys: np.ndarray, node: int) -> float:
+    """Of a node's ancestor, with every tract ending at or before the node."""
+    count, total, start = keys.shape[1], 0.0, 0
+    while start < count:
+        product, exponents = 1.0, np.int32(0)
+        for i in range(np.uint64(start), np.uint64(min(start + BLOCK, count))):
+            key = keys[np.uint64(node), i]
+            product *= 1 + np.int32(key & ((1 << KEY_BITS) - 1)) * 2.0**-KEY_BITS
+            exponents = np.int32(exponents + (key >> KEY_BITS))
+        total += np.log(product) + LOG_2 * exponents
+        start += BLOCK
+    return total
+
+
+@kernel
+def tabulate(flank: Flank, tree: Tree, generations: float) -> Table:
+    table = empty_table(flank, tree, generations)
+    nodes, count = table.keys.shape
+    slot, forks = np.zeros(nodes, np.int32), 0
     for node in range(1, nodes):
         if tree.parent[node] != node - 1:
-            slot[tree.parent[node]] = forks
             forks += 1
-    saved = np.empty((forks, 3, count))
-    state = np.empty((3, count))
-    log_likelihood = np.empty(nodes)
+            slot[tree.parent[node]] = forks
+    saved, state = np.empty((forks + 1, 3, count)), np.empty((3, count))
     for node in range(nodes):
-        parent, depth, allele = tree.parent[node], tree.depth[node], tree.allele[node]
-        if node and parent != node - 1:
-            copy_state(saved[slot[parent]], state)
-        log_likelihood[node] = advance(alleles, gain, factors, depth, allele, state)
-        if slot[node] >= 0:
+        if node and tree.parent[node] != node - 1:
+            copy_state(saved[slot[tree.parent[node]]], state)
+        advance(flank, table, node, state)
+        if slot[node]:
             copy_state(state, saved[slot[node]])
-        for i in range(count):
-            mantissa = np.int32((np.float64(state[1, i]).view(np.int64) & MANTISSA) >> DROPPED_BITS)
-            keys[node, i] = (np.int32(state[2, i]) << KEY_BITS) + mantissa
-        if node == 0:
-            for i in range(count):
-                mutations[0, i] = 0
-        else:
-            mutant = np.int8(1 - allele if error[depth - 1] == 0 else 2)
-            for i in range(count):
-                mutations[node, i] = mutations[parent, i] + (alleles[depth - 1, i] == mutant)
-    return log_likelihood
+    return table
 
 
 @kernel
@@ -145,55 +162,53 @@ def copy_state(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @kernel
+def lay_path(tree: Tree, node: int, path: np.ndarray) -> None:
+    """Make path[depth] the ancestors of `node`, and path[-1] its depth. `path` starts as zeros."""
+    laid, path[-1] = path[-1], tree.depth[node]
+    while tree.depth[node] > laid or path[tree.depth[node]] != node:
+        path[tree.depth[node]] = node
+        node = tree.parent[node]
+
+
+@kernel
 def draw_tracts(
-    flank: Flank,
-    keys: np.ndarray,
-    mutations: np.ndarray,
-    path: np.ndarray,
-    generations: float,
-    breaking: np.ndarray,
-    rng: np.random.Generator,
-    kept: np.ndarray,
-) -> tuple[int, int, float]:
-    """Draw the sites that each carrier keeps, along the nodes in `path`. path[-1] is its depth.
+    flank: Flank, table: Table, path: np.ndarray, rng: np.random.Generator, scratch: np.ndarray
+) -> tuple[float, float, float]:
+    """Draw the sites that each carrier keeps along a path, into the first row of int32[3, carriers] `scratch`.
 
     Returns all that t depends on: the breaks, the mutations, and the events expected in one generation.
     Each break is given a place between its two sites, which makes the likelihood t^breaks exp(-t length).
     """
-    morgans, mutability = flank.morgans, flank.mutability
-    count, sites = keys.shape[1], len(flank.error)
-    target = np.empty(count, np.int32)
-    place = np.empty(count)
-    depth = path[-1]
-    last = path[depth]
+    keys, count, depth = table.keys, scratch.shape[1], path[-1]
+    kept, target, place = scratch[0], scratch[1], scratch[2]
     for i in range(count):
         # One random number has bits enough for both the gap and the place in it.
-        scaled = rng.random() * (1 << 26)
-        place[i] = scaled - np.floor(scaled)
-        key = np.int64(keys[last, i])
-        mantissa = np.int64((key << DROPPED_BITS) & MANTISSA | ONE).view(np.float64)
-        bits = np.float64(mantissa * (np.floor(scaled) + 0.5) * 2.0**-26).view(np.int64)
-        target[i] = (key >> KEY_BITS << KEY_BITS) + ((bits - ONE) >> DROPPED_BITS)
-        kept[i] = 0
+        bits = np.int64(rng.random() * 2.0**53)
+        target[i], place[i] = bits >> 23, bits & ((1 << 23) - 1)
+    last = np.uint64(path[depth])
+    for i in range(count):
+        fraction = keys[last, i] & ((1 << KEY_BITS) - 1)
+        share = (1 + fraction * 2.0**-KEY_BITS) * (target[i] + 0.5) * 2.0**-30
+        target[i], kept[i] = keys[last, i] - fraction + _key(share), 0
     # All the carriers' binary searches advance together, so that their memory reads overlap.
     span = depth + 1
     while span > 1:
         half = span // 2
+        ahead = path[half - 1 :]
         for i in range(count):
-            node = np.uint32(path[np.uint32(kept[i] + half - 1)])
-            kept[i] += half * (keys[node, i] <= target[i])
+            kept[i] += half & -np.int32(keys[np.uint32(ahead[np.uint32(kept[i])]), i] <= target[i])
         span -= half
-    breaks = mutated = 0
+    breaks = mutations = 0
     exposure = excess = 0.0
     for i in range(count):
         w = np.uint32(kept[i])
-        mutated += mutations[np.uint32(path[w]), i]
-        exposure += morgans[w] + mutability[w]
-        if w < sites:
-            breaks += 1
-            u = place[i] * breaking[w]
-            excess += u * (1 + u * (1 / 2 + u * (1 / 3 + u / 4))) if u < 0.02 else -np.log1p(-u)
-    return breaks, mutated, exposure + excess / generations
+        mutations += table.mutations[np.uint32(path[w]), i]
+        exposure += flank.morgans[w] + flank.mutability[w]
+        is_broken = w < len(flank.error)
+        breaks += is_broken
+        u = is_broken * (place[i] + 0.5) * 2.0**-23 * table.factors[2, w]
+        excess += u * (1 + u * (1 / 2 + u * (1 / 3 + u / 4))) if u < 0.02 else -np.log1p(-u)
+    return float(breaks), float(mutations), exposure + excess / table.generations
 
 
 @kernel
