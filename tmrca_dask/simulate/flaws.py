@@ -17,9 +17,13 @@ class Flaws:
     """The chance that each genotype is missing."""
     minimum_frequency: float = 0.0
     """Sites whose minor allele is rarer in the whole sample are left out."""
+    listed_share: float = 1.0
+    """The share of the other sites that is listed, as on a genotyping array."""
 
 
 def degrade(simulated: Simulated, flaws: Flaws, seed: int) -> Simulated:
+    if flaws == Flaws():
+        return simulated
     random = np.random.default_rng(seed)
     calls = simulated.haplotypes.reshape(len(simulated.position), -1, 2).copy()
     ordinary = ~np.isin(simulated.position, [truth.position for truth in simulated.truths])
@@ -34,7 +38,8 @@ def degrade(simulated: Simulated, flaws: Flaws, seed: int) -> Simulated:
         swapped = np.logical_xor.accumulate(switches, axis=0)
         calls[swapped] = calls[swapped][:, ::-1]
     frequency = calls.mean(axis=(1, 2))
-    kept = ~ordinary | (np.minimum(frequency, 1 - frequency) >= flaws.minimum_frequency)
+    is_common = np.minimum(frequency, 1 - frequency) >= flaws.minimum_frequency
+    kept = ~ordinary | (is_common & chance(flaws.listed_share, ordinary.shape))
     if flaws.missing_rate:
         calls[chance(flaws.missing_rate, calls.shape[:2]) & ordinary[:, None]] = -1
     return replace(

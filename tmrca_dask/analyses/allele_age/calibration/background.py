@@ -9,6 +9,8 @@ from tmrca_dask.core.jit import kernel
 # Singletons over pairwise differences. It is 1 at a constant size, and about 0.2 after a tenfold crash.
 NO_SINGLETONS = 0.08
 FEW_SINGLETONS = 0.5
+# So much of the logarithm of that ratio is taken for chance, and no more than this for a crash.
+STEADY_LOG_CHANGE, DEEPEST_LOG_CHANGE = 0.25, -2.0
 LEAST_EFFECTIVE_SIZE = 50.0
 # Linkage is measured among so many common SNPs, in pairs this many Morgans apart.
 LINKAGE_SITES = 300
@@ -18,6 +20,9 @@ LINKAGE_MORGANS = (1e-4, 1e-3)
 @dataclass(frozen=True)
 class Background:
     effective_size: float
+    """Over the whole depth of the genealogy."""
+    recent_size: float
+    """Over the time that sweeps take."""
     singleton_ratio: float
 
     @property
@@ -38,18 +43,24 @@ def survey_background(
     N is from the non-carriers' diversity, which the sweep leaves nearly whole. A genotyping array lists only
     some of that diversity, so where rare variants are few and linkage says far more, N is from linkage.
     """
-    diversity, singletons, pooled_diversity = _spectrum(
+    diversity, own_singletons, pooled_diversity, singletons = _spectrum(
         np.ascontiguousarray(carriers), np.ascontiguousarray(non_carriers)
     )
-    if non_carriers.shape[1] < 2:
-        diversity = pooled_diversity
     size = diversity / (4 * mutation_rate * max(callable_bp, 1))
-    # Folding counts both a lone derived allele and a lone ancestral one.
-    haplotypes = carriers.shape[1] + non_carriers.shape[1]
-    ratio = (singletons + 1) / (pooled_diversity * haplotypes / max(haplotypes - 1, 1) + 1)
+    ratio = _singleton_ratio(singletons, pooled_diversity, carriers.shape[1] + non_carriers.shape[1])
     if ratio < FEW_SINGLETONS and (linked := size_from_linkage(non_carriers, morgans)) > 2 * size:
         size = linked
-    return Background(max(size, LEAST_EFFECTIVE_SIZE), ratio)
+    size = max(size, LEAST_EFFECTIVE_SIZE)
+    change = np.log(_singleton_ratio(own_singletons, diversity, non_carriers.shape[1]))
+    change -= np.clip(change, -STEADY_LOG_CHANGE, STEADY_LOG_CHANGE)
+    return Background(size, size * float(np.exp(max(change, DEEPEST_LOG_CHANGE))), ratio)
+
+
+def _singleton_ratio(singletons: int, diversity: float, haplotypes: int) -> float:
+    """Singletons are young, so this is about the recent size over the long-term one (Fu and Li 1993)."""
+    # With no ancestral alleles, a lone ancestral copy counts too.
+    expected = diversity * (haplotypes / (haplotypes - 1) if haplotypes > 2 else 1)
+    return (singletons + 1) / (expected + 1)
 
 
 def size_from_linkage(calls: np.ndarray, morgans: np.ndarray) -> float:
@@ -74,9 +85,9 @@ def size_from_linkage(calls: np.ndarray, morgans: np.ndarray) -> float:
 
 
 @kernel
-def _spectrum(carriers: np.ndarray, non_carriers: np.ndarray) -> tuple[float, int, float]:
-    """Pairwise differences among the non-carriers; then singletons and pairwise differences among all."""
-    diversity, singletons, pooled = 0.0, 0, 0.0
+def _spectrum(carriers: np.ndarray, non_carriers: np.ndarray) -> tuple[float, int, float, int]:
+    """Pairwise differences and singletons among the non-carriers, then among all."""
+    diversity, own_singletons, pooled, singletons = 0.0, 0, 0.0, 0
     for site in range(len(carriers)):
         highest = np.int8(0)
         for calls in (carriers[site], non_carriers[site]):
@@ -84,11 +95,12 @@ def _spectrum(carriers: np.ndarray, non_carriers: np.ndarray) -> tuple[float, in
                 highest = max(highest, calls[i])
         high, called = _count(non_carriers[site], highest)
         diversity += 2 * high * (called - high) / max(called * (called - 1), 1)
+        own_singletons += min(high, called - high) == 1
         more_high, more_called = _count(carriers[site], highest)
         high, called = high + more_high, called + more_called
         singletons += min(high, called - high) == 1
         pooled += 2 * high * (called - high) / max(called * (called - 1), 1)
-    return diversity, singletons, pooled
+    return diversity, own_singletons, pooled, singletons
 
 
 @kernel(inline=True)

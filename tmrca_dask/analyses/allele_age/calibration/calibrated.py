@@ -57,11 +57,15 @@ def calibrate(
     rng: np.random.Generator,
 ) -> Calibrated:
     """`star_draws` are the haplotype model's draws of t, fitted on these sides with these clades."""
-    size, star = background.effective_size, float(np.mean(star_draws))
+    star = float(np.mean(star_draws))
+
+    def recent_size() -> float:
+        # Where singletons were filtered out, their lack is no sign of a crash.
+        return background.recent_size if clades[0].mutation_rate else background.effective_size
 
     def simulate() -> Sweeps:
         tally = np.sum([side.tally for side in clades], axis=0)
-        return matching_sweeps(sides, tally, star, frequency, size, clades[0].mutation_rate, rng)
+        return matching_sweeps(sides, tally, star, frequency, recent_size(), clades[0].mutation_rate, rng)
 
     sweeps = simulate()
     lag = -sweeps.scores[CLOCK_CONTRAST]
@@ -71,9 +75,10 @@ def calibrate(
         star *= star_generations(clades) / star_generations(with_clock)
         sweeps = simulate()
 
+    size = background.effective_size
     neutral_age = checks.neutral_age(frequency, size)
     statistics = {
-        "neutral_age_share": star / neutral_age,
+        "neutral_age_share": star / checks.neutral_age(frequency, min(size, recent_size())),
         "shortest_tracts": checks.shortest_tracts(sides, clades, star),
         "excess_novelty": checks.excess_novelty(clades, star, size),
         "misfit": float(np.abs(sweeps.scores).max()),
