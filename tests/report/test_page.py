@@ -56,7 +56,7 @@ def test_it_shows_every_figure_and_needs_no_other_file(finished, browser):
     for expected in (
         "Smith et al. (2018)",
         "King and Wakeley 2016",
-        "1e-08 mutations",
+        "10⁻⁸ mutations",
         "100 matched in samples.tsv",
     ):
         assert expected in text
@@ -65,18 +65,12 @@ def test_it_shows_every_figure_and_needs_no_other_file(finished, browser):
 def test_the_table_has_the_stored_ages_and_the_reasons(finished, browser):
     results = td.load(finished)
     open_report(browser, results.report)
-    ages, shown = results["ages"].table("ages"), titled(browser, "Ages")
-    assert cells(shown, "Population") == list(ages.population)
-    for cell, row, note in zip(
-        cells(shown, "TMRCA (years)"), ages.itertuples(), cells(shown, "Flags"), strict=True
-    ):
-        if row.status == "done":
-            assert float(cell.replace(",", "")) == pytest.approx(row.tmrca_years, rel=0.005)
-        else:
-            assert (cell, note) == ("", f"skipped: {row.reason}")
-    for _ in ("ascending", "descending"):
-        click(shown, "TMRCA (years)")
-        assert cells(shown, "TMRCA (years)")[-2:] == ["", ""]
+    dated, skipped = (results["ages"].table("ages", status=status) for status in ("done", "skipped"))
+    assert cells(titled(browser, "Ages"), "Population") == list(dated.population)
+    assert numbers(titled(browser, "Ages"), "TMRCA (years)") == pytest.approx(
+        list(dated.tmrca_years), rel=0.005
+    )
+    assert cells(titled(browser, "Not dated"), "Reason") == list(skipped.reason)
 
 
 def test_tables_sort_search_and_turn_pages(finished, browser):
@@ -89,6 +83,10 @@ def test_tables_sort_search_and_turn_pages(finished, browser):
     assert numbers(shown, "Start") == starts[:12]
     click(shown, "Next")
     assert numbers(shown, "Start") == starts[12:24]
+    for _ in ("ascending", "descending"):
+        click(shown, "Robbins")
+        assert loci.robbins_generations.isna().any()
+        assert "" not in cells(shown, "Robbins")
     shown.find_element(By.TAG_NAME, "input").send_keys("south_00051")
     assert set(cells(shown, "Group")) == {"SOUTH_00051"}
     assert shown.find_element(By.TAG_NAME, "output").text == f"1 to 12 of {len(loci) // 2}"
@@ -200,4 +198,4 @@ def test_analyses_with_nothing_to_draw(copied):
     text = Path(td.run(job, workers=0).report).read_text("utf-8")
     assert "could not be drawn" not in text
     assert "Too few loci" in text
-    assert "skipped: the genomes have no variant at 1:5" in text
+    assert "the genomes have no variant at 1:5" in text

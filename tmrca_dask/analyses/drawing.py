@@ -66,10 +66,10 @@ def legend(figure: Figure, entries: Mapping[str, Artist], across: int = 6) -> No
         figure.legend(list(entries.values()), list(entries), loc="upper right", ncols=across)
 
 
-def points(axes: Axes, x: np.ndarray, y: np.ndarray, colour: str, size: float) -> None:
-    """A dense cloud is drawn faintly, and as pixels, so that its file stays small."""
+def points(axes: Axes, x: np.ndarray, y: np.ndarray, colour: str, size: float, *, faint: bool = True) -> None:
+    """A dense cloud is drawn as pixels, so that its file stays small, and faintly unless outliers matter."""
     dense = x.size > _VECTOR_POINTS
-    alpha = float(np.interp(np.log10(max(x.size, 1)), (2, 5), (0.9, 0.1)))
+    alpha = float(np.interp(np.log10(max(x.size, 1)), (2, 5), (0.9, 0.1))) if faint else 0.9
     axes.plot(x, y, "o", color=colour, markersize=size, markeredgewidth=0, alpha=alpha, rasterized=dense)
 
 

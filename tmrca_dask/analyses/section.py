@@ -114,9 +114,16 @@ def select(columns: Columns, rows: np.ndarray) -> Columns:
     return {name: values[rows] for name, values in columns.items()}
 
 
+def scientific(rate: float) -> str:
+    """As a paper writes it."""
+    digits, _, power = f"{rate:e}".partition("e")
+    raised = str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return f"{float(digits):g} \N{MULTIPLICATION SIGN} 10{raised}"
+
+
 def rates_sentence(job: Mapping[str, Any]) -> str:
     years = f", and {job['generation_years']:g} years a generation" if "generation_years" in job else ""
-    return f"We assumed {job['mutation_rate']:g} mutations per base per generation{years}."
+    return f"We assumed {scientific(job['mutation_rate'])} mutations per base per generation{years}."
 
 
 def mask_sentence(job: Mapping[str, Any]) -> str:

@@ -12,12 +12,14 @@ from tmrca_dask.analyses.allele_age.flags import UNSOUND
 from tmrca_dask.analyses.allele_age.lookup import RowArrays, dated_rows
 from tmrca_dask.analyses.drawing import BLUE, GREY, INK, PALE, PALETTE, RED, label
 from tmrca_dask.analyses.section import Columns, Stored, time_unit
+from tmrca_dask.genomes.samples import ALL
 
 _MOST_VIOLINS = 100
 _YOUNGEST_VIOLINS = 30
 _FEATURED_ROWS = 4
 _MOST_TRACTS = 200
 _TRACED_REPLICATES = 5
+_NAMED_POINTS = 26
 _UNSOUND_NAME = "Flagged: do not quote"
 
 
@@ -53,8 +55,12 @@ class AgeCharts:
         leaders = np.sort(np.unique(self.ages["variant"][rows], return_index=True)[1])
         return np.sort(list(dict.fromkeys([*rows[leaders], *rows]))[:_FEATURED_ROWS])
 
+    def full_name(self, row: int) -> str:
+        variant, population = self.ages["variant"][row], self.ages["population"][row]
+        return variant if population == ALL else f"{variant} in {population}"
+
     def name(self, row: int) -> str:
-        return f"{label(self.ages['variant'][row])} in {label(self.ages['population'][row], 16)}"
+        return label(self.full_name(row), 40)
 
     def time(self, column: str, rows: np.ndarray) -> np.ndarray:
         return self.ages[f"{column}_generations"][rows] * self.unit.per_generation
@@ -90,7 +96,10 @@ class AgeCharts:
             ends = np.cumsum(sizes) - 0.5
             axes.set_yticks(ends - sizes / 2, names)
             axes.hlines(ends[:-1], 0, 1, PALE, lw=0.8, transform=axes.get_yaxis_transform(), zorder=0)
-        drawing.log_axis(axes, "x", quantiles[:, 1].min(), quantiles[:, -2].max())
+        # An unsound row's tail would squeeze all the others.
+        spans = quantiles[self.sound[rows] | ~self.sound[rows].any()]
+        reach = np.append(spans[:, [1, -2]], self.time("tmrca", rows))
+        drawing.log_axis(axes, "x", reach.min(), reach.max())
         axes.set_xlabel(f"Time to the carriers' common ancestor ({self.unit.name})")
         drawing.legend(figure, entries, across=4)
 
@@ -142,10 +151,11 @@ class AgeCharts:
         for axes, row in zip(drawing.panels(figure, rows.size, across=2, height=1.3), rows, strict=True):
             start = 0
             for chains in self.arrays.chains(row)[:_TRACED_REPLICATES]:
+                if start:
+                    axes.axvline(start - 0.5, color=GREY, linewidth=0.6)
                 steps = np.arange(start, start := start + chains.shape[1])
                 lines = [np.column_stack([steps, chain * self.unit.per_generation]) for chain in chains]
                 axes.add_collection(LineCollection(lines, colors=PALETTE, linewidths=0.7, alpha=0.8))
-                axes.axvline(start - 0.5, color=GREY, linewidth=0.6)
             axes.autoscale_view()
             diagnostics = f"ESS {self.ages['ess'][row]:,.0f}, R-hat {self.ages['rhat'][row]:.3f}"
             axes.set(
@@ -174,7 +184,7 @@ class AgeCharts:
         axes.legend(list(entries.values()), list(entries), loc="upper left", bbox_to_anchor=(1.06, 1))
 
     def frequencies(self, figure: Figure) -> None:
-        (axes,) = drawing.panels(figure, height=2.8, top=0.55)
+        (axes,) = drawing.panels(figure, height=2.8, top=0.45)
         times = self.time("tmrca", self.done)
         self._scatter(axes, self.done, self.ages["frequency"][self.done], times)
         drawing.log_axis(axes, "y", times.min(), times.max(), 6)
@@ -189,6 +199,9 @@ class AgeCharts:
         for colour in (GREY, *PALETTE):
             if (own := colours == colour).any():
                 drawing.points(axes, x[own], y[own], colour, size=6 if rows.size < 200 else 3.5)
+        if len(self.variants) == 1 < rows.size <= _NAMED_POINTS:
+            for name, *place in zip(self.ages["population"][rows], x, y, strict=True):
+                axes.annotate(label(name, 12), tuple(place), (4, 2), textcoords="offset points", size=7.5)
 
     def _colours(self, rows: np.ndarray, *, by_variant: bool) -> np.ndarray:
         of_variant = dict(zip(self.variants, PALETTE, strict=False)) if by_variant else {}

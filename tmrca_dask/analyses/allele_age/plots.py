@@ -17,6 +17,8 @@ from tmrca_dask.analyses.section import (
     mask_sentence,
     rates_sentence,
     rounded,
+    scientific,
+    select,
 )
 from tmrca_dask.genomes.text import counted
 
@@ -32,7 +34,7 @@ _REFERENCES = (
 def section(stored: Stored) -> Section:
     charts = AgeCharts(stored, stored.columns("ages"))
     figures = _charts(charts) if charts.done.size else []
-    blocks = [*figures[:1], _listing(charts), *_glossary(charts), *figures[1:]]
+    blocks = [*figures[:1], *_listings(charts), *_glossary(charts), *figures[1:]]
     return Section("Ages of selected alleles", _facts(charts), blocks, _methods(charts), _REFERENCES)
 
 
@@ -41,10 +43,11 @@ def _facts(charts: AgeCharts) -> list[Fact]:
     if ages["status"].size == charts.sound.sum() == 1:
         return _one_age(charts)
     statuses = Counter(ages["status"])
+    variants = charts.variants[0] if len(charts.variants) == 1 else counted(len(charts.variants), "variant")
     facts = [
         Fact(
             f"{statuses['done']:,} dated",
-            f"{counted(len(charts.variants), 'variant')} in {counted(len(charts.populations), 'population')}",
+            f"{variants} in {counted(len(charts.populations), 'population')}" if statuses["done"] else "",
         )
     ]
     if charts.sound.any():
@@ -52,7 +55,7 @@ def _facts(charts: AgeCharts) -> list[Fact]:
         extent = " to ".join(dict.fromkeys(map(rounded, (times.min(), times.max()))))
         facts.append(Fact(extent, f"{unit.name}: the estimates that can be quoted"))
     troubles = {
-        "not to be quoted": (statuses["done"] - charts.sound.sum(), "the flags say why"),
+        "unsound": (statuses["done"] - charts.sound.sum(), "flagged, and not to be quoted"),
         "skipped": (statuses["skipped"], "the table says why"),
         "failed": (statuses["failed"], "the next run tries again"),
     }
@@ -65,13 +68,13 @@ def _one_age(charts: AgeCharts) -> list[Fact]:
     def estimate(stem: str, suffix: str, meaning: str) -> list[Fact]:
         scale, unit = (charts.unit.per_generation, f" {charts.unit.name}") if suffix else (1, "")
         value, low, high = (rounded(row[f"{stem}{part}{suffix}"] * scale) for part in ("", "_low", "_high"))
-        return [Fact(value + unit, f"{meaning} (95%: {low} to {high})")] if value else []
+        return [Fact(value + unit, f"{meaning}\n95%: {low} to {high}")] if value else []
 
     return [
-        *estimate("tmrca", "_generations", "since the carriers' common ancestor"),
+        *estimate("tmrca", "_generations", "since the common ancestor"),
         *estimate("mutation_age", "_generations", "since the mutation"),
         *estimate("selection_coefficient", "", "advantage per copy"),
-        Fact(f"{row['frequency']:.1%}", f"frequency of {row['variant']} in {row['population']}"),
+        Fact(f"{row['frequency']:.1%}", f"frequency of {charts.full_name(0)}"),
     ]
 
 
@@ -123,31 +126,31 @@ def _charts(charts: AgeCharts) -> list[Block]:
     return found
 
 
-def _listing(charts: AgeCharts) -> Listing:
-    ages, everything = charts.ages, np.arange(charts.sound.size)
-    notes = [
-        ("" if sound else "Do not quote: ") + flags.replace(",", ", ")
-        if status == "done"
-        else f"{status}: {reason}"
-        for status, reason, flags, sound in zip(
-            ages["status"], ages["reason"], ages["flags"], charts.sound, strict=True
-        )
-    ]
-    columns = {
+def _listings(charts: AgeCharts) -> list[Block]:
+    done = charts.done
+    ages, others = select(charts.ages, done), select(charts.ages, charts.ages["status"] != "done")
+    flags = np.array([text.replace(",", ", ") for text in ages["flags"]], object)
+    dated = {
         "Variant": ages["variant"],
         "Population": ages["population"],
         "Frequency": ages["frequency"],
-        "Carriers": ages["carriers"],
-        f"TMRCA ({charts.unit.name})": charts.time("tmrca", everything),
-        "95% low": charts.time("tmrca_low", everything),
-        "95% high": charts.time("tmrca_high", everything),
-        "Mutation age": charts.time("mutation_age", everything),
+        f"TMRCA ({charts.unit.name})": charts.time("tmrca", done),
+        "95% low": charts.time("tmrca_low", done),
+        "95% high": charts.time("tmrca_high", done),
+        "Mutation age": charts.time("mutation_age", done),
         "Selection": ages["selection_coefficient"],
         "ESS": np.round(ages["ess"]),
-        "R-hat": ages["rhat"],
-        "Flags": np.array(notes, object),
+        "R\N{NON-BREAKING HYPHEN}hat": ages["rhat"],
+        "Flags": np.where(charts.sound[done], flags, "Do not quote: " + flags),
     }
-    return Listing("Ages", "From ages.parquet, which has every column and all digits.", columns, page_rows=30)
+    undated = {
+        name.capitalize(): others[name] for name in ("variant", "population", "frequency", "status", "reason")
+    }
+    listings = (
+        Listing("Ages", "From ages.parquet, which has every column and all digits.", dated, page_rows=30),
+        Listing("Not dated", "The other rows of ages.parquet.", undated),
+    )
+    return [listing for listing in listings if listing.columns["Variant"].size]
 
 
 def _glossary(charts: AgeCharts) -> list[Block]:
@@ -173,7 +176,7 @@ def _methods(charts: AgeCharts) -> str:
     )
     recombination = job["recombination"]
     if "rate" in recombination:
-        breaks = f"Recombination was uniform, at {recombination['rate']:g} per base per generation"
+        breaks = f"Recombination was uniform, at {scientific(recombination['rate'])} per base per generation"
     elif recombination.get("average", params.published):
         breaks = "Recombination was uniform within each window, at its mean rate in a genetic map"
     else:

@@ -1,0 +1,262 @@
+"""The report's section on a scan, with the ages of its candidates where the job dated them."""
+
+from functools import cached_property
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from tmrca_dask.analyses import drawing
+from tmrca_dask.analyses.allele_age.charts import is_sound
+from tmrca_dask.analyses.drawing import BLUE, GREY, INK, RED, label
+from tmrca_dask.analyses.section import (
+    Block,
+    Chart,
+    Columns,
+    Fact,
+    Listing,
+    Section,
+    Stored,
+    mask_sentence,
+    rounded,
+    select,
+    time_unit,
+)
+from tmrca_dask.analyses.sweep_scan.tables import EXTREME
+from tmrca_dask.genomes.text import counted
+
+_FEATURED_POPULATIONS = 4
+_MOST_POPULATIONS = 60
+_LABELLED_CANDIDATES = 8
+_LABEL_SHARE = 0.09
+_STATISTICS = {
+    "ihs_extreme_share": f"Share of |iHS| over {EXTREME:g}",
+    "nsl_extreme_share": f"Share of |nSL| over {EXTREME:g}",
+    "h12": "Garud's H12",
+}
+_REFERENCES = (
+    "Voight BF, Kudaravalli S, Wen X, Pritchard JK (2006). A map of recent positive selection in the human "
+    "genome. PLoS Biology 4:e72.",
+    "Ferrer-Admetlla A, Liang M, Korneliussen T, Nielsen R (2014). On detecting incomplete soft or hard "
+    "selective sweeps using haplotype structure. Molecular Biology and Evolution 31:1275-1291.",
+    "Garud NR, Messer PW, Buzbas EO, Petrov DA (2015). Recent selective sweeps in North American Drosophila "
+    "melanogaster show signatures of soft sweeps. PLoS Genetics 11:e1005004.",
+)
+
+
+def section(stored: Stored) -> Section:
+    scan = _Scan(stored)
+    return Section("A scan for sweeps", scan.facts(), scan.blocks(), scan.methods(), _REFERENCES)
+
+
+class _Scan:
+    def __init__(self, stored: Stored) -> None:
+        self.stored = stored
+        self.unit = time_unit(stored.job)
+        self.populations = stored.columns("populations")
+        self.scanned = list(self.populations["population"][self.populations["status"] == "done"])
+        candidates = stored.columns("candidates")
+        self.candidates = select(candidates, np.argsort(-candidates["score"], kind="stable"))
+        self.candidates |= self._ages()
+        strongest = list(dict.fromkeys([*self.candidates["population"], *self.scanned]))
+        self.featured = strongest[:_FEATURED_POPULATIONS]
+
+    def _ages(self) -> Columns:
+        """Each candidate's, from the first analysis that dated them. An age not to be quoted is NaN."""
+        keys = list(zip(self.candidates["variant"], self.candidates["population"], strict=True))
+        times, flags = np.full((3, len(keys)), np.nan), np.full(len(keys), "", object)
+        for reader in self.stored.readers()[:1]:
+            ages = reader.columns("ages")
+            rows = {key: row for row, key in enumerate(zip(ages["variant"], ages["population"], strict=True))}
+            dated = np.array([key in rows for key in keys], bool)
+            ages = select(ages, np.array([rows[key] for key in keys if key in rows], int))
+            found = np.array([ages[f"tmrca{part}_generations"] for part in ("", "_low", "_high")])
+            times[:, dated] = np.where(is_sound(ages), found * self.unit.per_generation, np.nan)
+            flags[dated] = [text.replace(",", ", ") for text in ages["flags"] + ages["reason"]]
+        return dict(zip(("age", "low", "high", "flags"), (*times, flags), strict=True))
+
+    def facts(self) -> list[Fact]:
+        count, dated = self.candidates["score"].size, np.isfinite(self.candidates["age"]).sum()
+        sites = np.nan_to_num(self.populations["scored_sites"]).sum() / max(len(self.scanned), 1)
+        facts = [
+            Fact(counted(count, "candidate"), f"in {counted(len(self.scanned), 'population')}"),
+            Fact(f"{sites:,.0f} SNPs", "scored in the average population"),
+        ]
+        return facts + [Fact(f"{dated:,} dated", "with an age that can be quoted")] * bool(dated)
+
+    def blocks(self) -> list[Block]:
+        dated = np.isfinite(self.candidates["age"]).any()
+        some = (
+            f" Shown for the {len(self.featured)} of {len(self.scanned)} populations with the highest peaks."
+        )
+        blocks: list[Block] = []
+        if self.featured:
+            caption = (
+                "The score is the local mean square of standardised iHS and nSL, which is about 1 without "
+                "selection. Triangles mark candidates"
+                + (f", and the highest carry their ages in {self.unit.name}." if dated else ".")
+                + " The dashed line is the threshold."
+                + some * (len(self.scanned) > len(self.featured))
+            )
+            blocks.append(Chart("scores", "Scores along the genome", caption, self.scores))
+        if len(self.scanned) > 1 and self.candidates["score"].size:
+            caption = (
+                "Larger points have higher scores."
+                + " Hollow ones have no age that can be quoted." * bool(dated)
+            )
+            blocks.append(Chart("candidates", "Candidates by population", caption, self.atlas))
+        if self.candidates["score"].size:
+            blocks.append(self.candidate_listing())
+        if self.featured:
+            caption = f"In each window, for {self.featured[0]}."
+            blocks.append(Chart("statistics", "The statistics one by one", caption, self.statistics))
+        return [*blocks, self.population_listing()]
+
+    @cached_property
+    def windows(self) -> Columns:
+        """Those of the featured populations."""
+        populations = self.stored.columns("windows", ["population"])["population"]
+        rows = np.flatnonzero([name in self.featured for name in populations])
+        windows = self.stored.columns(
+            "windows", ["population", "contig", "start", "end", "score", *_STATISTICS], rows
+        )
+        return windows | {"position": (windows["start"] + windows["end"]) / 2}
+
+    @cached_property
+    def genome(self) -> drawing.GenomeAxis:
+        windows, candidates = self.windows, self.candidates
+        return drawing.GenomeAxis(
+            np.concatenate([windows["contig"], windows["contig"], candidates["contig"]]),
+            np.concatenate([windows["start"], windows["end"], candidates["position"]]),
+        )
+
+    def track(self, axes: Axes, population: str, column: str, *, named: bool) -> None:
+        own = select(self.windows, self.windows["population"] == population)
+        x, contig = self.genome.megabases(own["contig"], own["position"]), self.genome.index(own["contig"])
+        for parity, colour in enumerate((BLUE, GREY)):
+            rows = contig % 2 == parity
+            drawing.points(axes, x[rows], own[column][rows], colour, size=3, faint=False)
+        axes.set_ylim(0, None)
+        drawing.linear_axis(axes, "y", 3)
+        self.genome.mark(axes, named=named)
+
+    def scores(self, figure: Figure) -> None:
+        rows = drawing.panels(figure, len(self.featured), height=1.3, left=0.7, top=0.25, gap=(0, 0.32))
+        threshold = self.stored.params.min_score
+        for axes, population in zip(rows, self.featured, strict=True):
+            self.track(axes, population, "score", named=axes is rows[-1])
+            own = select(self.candidates, self.candidates["population"] == population)
+            top = 1.3 * max(axes.get_ylim()[1], threshold)
+            x, y = self.genome.megabases(own["contig"], own["position"]), own["score"] + 0.07 * top
+            axes.axhline(threshold, color=GREY, linewidth=0.7, linestyle="--")
+            axes.plot(x, y, "v", color=RED, markersize=4.5, markeredgewidth=0)
+            axes.set(title=label(population), ylabel="Score", ylim=(0, top))
+            taken: list[float] = []
+            for index in np.flatnonzero(np.isfinite(own["age"]))[:_LABELLED_CANDIDATES]:
+                if all(abs(x[index] - other) > _LABEL_SHARE * np.ptp(axes.get_xlim()) for other in taken):
+                    taken.append(x[index])
+                    axes.text(
+                        x[index], y[index] + 0.05 * top, rounded(own["age"][index]), ha="center", size=8
+                    )
+
+    def statistics(self, figure: Figure) -> None:
+        rows = drawing.panels(figure, len(_STATISTICS), height=0.9, left=0.7, top=0.25, gap=(0, 0.32))
+        for axes, (column, title) in zip(rows, _STATISTICS.items(), strict=True):
+            self.track(axes, self.featured[0], column, named=axes is rows[-1])
+            axes.set_title(title)
+
+    def atlas(self, figure: Figure) -> None:
+        names = self.scanned[:_MOST_POPULATIONS]
+        found = select(self.candidates, np.array([name in names for name in self.candidates["population"]]))
+        labels, dated = [label(name) for name in names], np.isfinite(found["age"])
+        (axes,) = drawing.panels(
+            figure,
+            height=max(0.7, 0.2 * len(names)),
+            left=drawing.label_inches(labels),
+            top=0.6 if dated.any() else 0.1,
+        )
+        x = self.genome.megabases(found["contig"], found["position"])
+        y = np.array([names.index(name) for name in found["population"]])
+        sizes = np.clip(16 * found["score"] / self.stored.params.min_score, 12, 90) * (
+            0.4 if x.size > 1_000 else 1
+        )
+        dense = x.size > 1_000
+        axes.scatter(
+            x[~dated],
+            y[~dated],
+            sizes[~dated],
+            "none",
+            edgecolors=GREY if dated.any() else INK,
+            linewidths=0.7,
+            rasterized=dense,
+        )
+        if dated.any():
+            ages = found["age"][dated]
+            low, high = ages.min() / 1.1, ages.max() * 1.1
+            dots = axes.scatter(
+                x[dated],
+                y[dated],
+                sizes[dated],
+                ages,
+                norm=LogNorm(low, high),
+                cmap="viridis",
+                linewidths=0,
+                rasterized=dense,
+            )
+            inch = 1 / figure.get_figheight()
+            scale = figure.add_axes((0.6, 1 - 0.17 * inch, 0.36, 0.1 * inch))
+            figure.colorbar(dots, scale, orientation="horizontal").outline.set_visible(False)
+            drawing.log_axis(scale, "x", low * 1.15, high / 1.15, 5)
+            figure.text(0.585, 1 - 0.17 * inch, f"TMRCA ({self.unit.name})", ha="right")
+        drawing.named_rows(axes, labels)
+        axes.grid(False, axis="x")
+        axes.grid(axis="y")
+        self.genome.mark(axes, named=True)
+
+    def candidate_listing(self) -> Listing:
+        headings = {
+            "variant": "Variant",
+            "population": "Population",
+            "score": "Score",
+            "frequency": "Frequency",
+            "ihs": "iHS",
+            "nsl": "nSL",
+            "h12": "H12",
+            "site_probability": "Site's probability",
+            "age": f"TMRCA ({self.unit.name})",
+            "low": "95% low",
+            "high": "95% high",
+            "flags": "Flags",
+        }
+        caption = "From candidates.parquet. A site's probability is that it, and no neighbour, was selected."
+        return Listing(
+            "Candidates", caption, {text: self.candidates[name] for name, text in headings.items()}
+        )
+
+    def population_listing(self) -> Listing:
+        headings = {
+            "population": "Population",
+            "haplotypes": "Haplotypes",
+            "scored_sites": "SNPs scored",
+            "polarised_sites": "With an ancestral allele",
+            "windows": "Windows",
+            "candidates": "Candidates",
+            "reason": "Why not scanned",
+        }
+        columns = {text: self.populations[name] for name, text in headings.items()}
+        return Listing("Populations", "From populations.parquet.", columns)
+
+    def methods(self) -> str:
+        params = self.stored.params
+        return (
+            "We computed iHS (Voight et al. 2006) and nSL (Ferrer-Admetlla et al. 2014) in each population, "
+            f"at SNPs with a minor allele frequency of at least {params.min_frequency:g}, and standardised "
+            f"them by allele frequency over all scanned contigs.{mask_sentence(self.stored.job)} Windows of "
+            f"{params.window_bp / 1e3:g} kb were scored by the mean square of both statistics in the window "
+            "and its two neighbours, and described by Garud's H statistics (Garud et al. 2015). Each peak "
+            f"that scored at least {params.min_score:g} was reduced to the nearby allele whose carriers best "
+            "fitted a sweep."
+            + " Where too little was scanned to standardise on, the highest peak was taken however low."
+            * bool(np.nan_to_num(self.populations["small_genome"]).any())
+        )
