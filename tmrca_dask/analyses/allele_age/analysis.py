@@ -33,7 +33,6 @@ from tmrca_dask.analyses.contract import (
     TableWriter,
 )
 from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
-from tmrca_dask.core.errors import InputError
 from tmrca_dask.genomes.contigs import match_contig
 from tmrca_dask.genomes.text import counted, listed
 from tmrca_dask.genomes.variants import Site, Variant, VariantTable, variant_needs
@@ -72,10 +71,7 @@ class AlleleAge(Analysis[AlleleAgeParams]):
 
     @classmethod
     def needs(cls, params: AlleleAgeParams, settings: Settings, survey: Survey) -> Needs:
-        if settings.recombination is None:
-            raise InputError(
-                "Dating an allele needs `recombination`: give `{rate: 1e-8}`, per base per generation, or a `map`."
-            )
+        assert settings.recombination is not None
         variants = listed_variants(params)
         own = variants.populations if isinstance(variants, VariantTable) else []
         for label in (*own, *(params.populations or ()), *(params.reference or ())):

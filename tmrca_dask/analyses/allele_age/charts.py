@@ -76,7 +76,7 @@ class AgeCharts:
         elif len(self.variants) == 1 and rows.size > 1:
             names = [label(name) for name in self.ages["population"][rows]]
         else:
-            names = [self.name(row) for row in rows]
+            names = [self.name(row) for row in rows.tolist()]
         entries = self._key(rows, by_variant=by_population)
         height = max(0.9, rows.size * float(np.interp(rows.size, (4, 12, 60), (0.42, 0.26, 0.14))))
         top = 0.1 + 0.22 * -(-len(entries) // 4)

@@ -74,10 +74,9 @@ class Locus:
         region = self.read(self.first_reach)
         if not len(region.calls):
             raise Skip(_NO_SITES)
-        calls = np.minimum(region.calls, 1)
         return survey_background(
-            calls[:, self.carriers],
-            calls[:, self.non_carriers],
+            region.calls.take(self.carriers, axis=1),
+            region.calls.take(self.non_carriers, axis=1),
             region.morgans,
             float(max(region.callable_bp[-1], 0) - min(region.callable_bp[0], 0)),
             self.rates.mutation_rate,
@@ -143,7 +142,9 @@ def date_replicate(locus: Locus, replicate: int, rng: np.random.Generator) -> di
     if replicate == 0:
         result |= {"ancestor": _ancestor(fit, region), "mutations": _mutations(fit, region)}
     if reading:
-        background = replace(locus.background, effective_size=model.effective_size)
+        background = locus.background
+        if given := locus.rates.effective_size:
+            background = replace(background, effective_size=given, recent_size=given)
         found = calibrate(
             reading.sides, reading.clades, fit.draws, locus.frequency, background, locus.site_uncertain, rng
         )

@@ -113,6 +113,8 @@ Variants = Annotated[
 class AlleleAgeParams(Method, Params):
     """Dates selected alleles by the lengths of the haplotypes round them, and the mutations on those."""
 
+    requires = ("recombination",)
+
     kind: Literal["allele_age"]
     variants: Variants
     """A list such as `["2:136608646:A", "rs3827760:G"]`, in which the last field is the selected allele; a

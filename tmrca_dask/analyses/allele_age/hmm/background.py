@@ -44,7 +44,7 @@ def fill_missing(panel: np.ndarray) -> np.ndarray:
     return filled
 
 
-@kernel
+@kernel(allocates=False)
 def _count_alleles(panel: np.ndarray, site: int) -> tuple[int, int]:
     zeros = ones = np.int32(0)
     for z in range(panel.shape[1]):

@@ -94,7 +94,7 @@ def weigh_exits(flank: Flank, table: Table) -> tuple[np.ndarray, np.ndarray, np.
     return children, exits[:count], weight[:count]
 
 
-@kernel
+@kernel(allocates=False)
 def _tree_step(
     flank: Flank,
     proposal: Proposal,
@@ -129,7 +129,7 @@ def _tree_step(
         _accept(state, chain, node, drawn, scratch)
 
 
-@kernel
+@kernel(allocates=False)
 def _accept(state: State, chain: int, node: int, events: Events, scratch: np.ndarray) -> None:
     state.node[chain] = node
     state.events[chain, 0], state.events[chain, 1], state.events[chain, 2] = events
@@ -167,7 +167,7 @@ def _gibbs_step(
     _accept(state, chain, node if _longest(scratch[0]) <= depth else OFF_TREE, drawn, scratch)
 
 
-@kernel
+@kernel(allocates=False)
 def _longest(kept: np.ndarray) -> int:
     longest = 0
     for sites in kept:
@@ -205,7 +205,7 @@ def _draw_generations(
     return generations
 
 
-@kernel
+@kernel(allocates=False)
 def _snapshot(tree: Tree, state: State, chain: int, snapshots: Snapshots, index: int) -> None:
     ancestor, kept, node = snapshots.ancestor[chain, index], state.kept[chain], state.node[chain]
     for i in range(len(kept)):

@@ -40,7 +40,7 @@ MOST_WAITING = 256
 PRIOR, POSTERIOR, GAINED, VOTES_FOR, VOTES_AGAINST, COULD_BRANCH = range(6)
 
 
-@kernel(reassociate=True)
+@kernel(reassociate=True, allocates=False)
 def _votes(alleles: np.ndarray, site: int, state: np.ndarray) -> tuple[float, float, float]:
     """Roughly how many tracts are running, and how many of them have allele 0 and 1 at the next site."""
     running = zeros = ones = 0.0
@@ -59,13 +59,13 @@ def _promise(running: float) -> float:
     return NATS_PER_TRACT * running + (np.log(running) if running < 1 else 0.0)
 
 
-@kernel
+@kernel(allocates=False)
 def _majority(flank: Flank, site: int, zeros: float, ones: float) -> int:
     """A held site's prior is infinite against the other allele, so it outvotes the tracts."""
     return 1 if ones + flank.log_prior[site, 1] > zeros + flank.log_prior[site, 0] else 0
 
 
-@kernel
+@kernel(allocates=False)
 def _follow(
     flank: Flank, table: Table, scores: np.ndarray, first: int, state: np.ndarray, leader: np.ndarray
 ) -> tuple[int, int]:

@@ -89,7 +89,7 @@ def _key(value: float) -> int:
     return (np.float64(value).view(np.int64) >> DROPPED_BITS) - (ONE >> DROPPED_BITS)
 
 
-@kernel
+@kernel(allocates=False)
 def advance(flank: Flank, table: Table, node: int, state: np.ndarray) -> None:
     """Move `state` on from a node's parent, and fill the node's row. Its rows: running, closed, their scale."""
     alleles, gain, keys, mutations = flank.alleles, flank.gain, table.keys, table.mutations
@@ -120,7 +120,7 @@ def advance(flank: Flank, table: Table, node: int, state: np.ndarray) -> None:
         mutations[row, i] = mutations[parent, i] + np.uint16(alleles[site, i] == mutant)
 
 
-@kernel(reassociate=True)
+@kernel(reassociate=True, allocates=False)
 def log_likelihood(keys: np.ndarray, node: int) -> float:
     """Of a node's ancestor, with every tract ending at or before the node."""
     count, total, start = keys.shape[1], 0.0, 0
@@ -154,14 +154,14 @@ def tabulate(flank: Flank, tree: Tree, generations: float) -> Table:
     return table
 
 
-@kernel
+@kernel(allocates=False)
 def copy_state(source: np.ndarray, target: np.ndarray) -> None:
     for row in range(3):
         for i in range(source.shape[1]):
             target[row, i] = source[row, i]
 
 
-@kernel
+@kernel(allocates=False)
 def lay_path(tree: Tree, node: int, path: np.ndarray) -> None:
     """Make path[depth] the ancestors of `node`, and path[-1] its depth. `path` starts as zeros."""
     laid, path[-1] = path[-1], tree.depth[node]
@@ -170,7 +170,7 @@ def lay_path(tree: Tree, node: int, path: np.ndarray) -> None:
         node = tree.parent[node]
 
 
-@kernel
+@kernel(allocates=False)
 def draw_tracts(
     flank: Flank, table: Table, path: np.ndarray, rng: np.random.Generator, scratch: np.ndarray
 ) -> tuple[float, float, float]:
@@ -211,7 +211,7 @@ def draw_tracts(
     return float(breaks), float(mutations), exposure + excess / table.generations
 
 
-@kernel
+@kernel(allocates=False)
 def lead_of_ones(alleles: np.ndarray, site: int, kept: np.ndarray) -> int:
     """Among the tracts that cover a site, those with allele 1 less those with allele 0."""
     lead = np.int32(0)
