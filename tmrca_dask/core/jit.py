@@ -53,13 +53,13 @@ def kernel(
 
 @cache
 def _module_digest(name: str) -> str:
-    """Numba checks only a kernel's own file, but imported kernels and constants are compiled in too."""
+    """Numba checks only a kernel's own file, but imported kernels, constants and our options count too."""
     module = sys.modules[name]
     values = vars(module).values()
     imported = {value.py_func.__module__ for value in values if isinstance(value, Dispatcher)} - {name}
     constants = [value for value in values if isinstance(value, int | float)]
     source = Path(module.__file__).read_bytes() if getattr(module, "__file__", None) else b""  # type: ignore[arg-type]
-    return digest(source, constants, sorted(map(_module_digest, imported)))
+    return digest(source, Path(__file__).read_bytes(), constants, sorted(map(_module_digest, imported)))
 
 
 @cache
