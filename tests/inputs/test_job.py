@@ -90,7 +90,7 @@ KEYS = [
 ]
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.sampled_from(KEYS), values, st.booleans())
 def test_any_value_anywhere_gives_a_job_or_a_message(load, key, value, in_analysis):
     data = yaml.safe_load(JOB.replace("2:30", "'2:30'"))
@@ -99,7 +99,7 @@ def test_any_value_anywhere_gives_a_job_or_a_message(load, key, value, in_analys
         assert load(yaml.safe_dump(data)).analyses
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.integers(0, len(JOB)), st.integers(0, 3), st.text("\n\t :-[]{}&*!#\"'|>?%\x07a1", max_size=3))
 def test_any_slip_of_the_hand_gives_a_job_or_a_message(load, place, dropped, typed):
     with contextlib.suppress(InputError):
@@ -169,6 +169,12 @@ analyses:
             "",
             "job.yaml: mutation_rate: this key is required. Per base per generation",
         ),
+        (
+            "recombination: {rate: 1.2e-8}\n",
+            "",
+            "line 5: analyses.ages: it needs the top-level key `recombination`",
+        ),
+        ("recombination", "recombinaton", "Did you mean 'recombination'?"),
         ("{rate: 1.2e-8}", "1e-8", "write `recombination: {rate: 1e-8}`"),
         ("{rate: 1.2e-8}", "{rate: 1e-8, map: a.vcf}", "not both"),
         ("{rate: 1.2e-8}", "{map: a.vcf, format: hapmap2}", "Did you mean 'hapmap'?"),

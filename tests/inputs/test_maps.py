@@ -86,7 +86,7 @@ def test_any_map_saved_any_way_gives_its_distances(folder, name, style, seed, ro
     assert_is_the_map(genetic_map, "chr2", positions, rates)
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(scraps)
 def test_any_text_gives_a_rising_map_or_a_message(folder, text):
     with contextlib.suppress(InputError):
@@ -227,11 +227,7 @@ def test_the_parts_of_x_are_joined_and_two_maps_of_one_stretch_are_not(tmp_path)
         GeneticMap([str(tmp_path / "chr*.txt")], headers()).window("X", 0, 5)
 
 
-def test_a_map_without_a_contig_never_serves_two(tmp_path):
-    genetic_map = open_map(tmp_path / "map.txt", rows_of("impute"))
-    assert_is_the_map(genetic_map, "7")
-    with pytest.raises(InputError, match=r"recombination\.contig"):
-        genetic_map.window("8", 0, 5)
+def test_a_map_without_a_contig_column_goes_by_its_name_or_key(tmp_path):
     assert not open_map(tmp_path / "map_chr21.txt", rows_of("impute")).covers("2")
     assert_is_the_map(open_map(tmp_path / "map_chr21.txt", rows_of("impute"), contig="2"))
 

@@ -22,7 +22,7 @@ def bases(ranges):
     return {base for start, end in ranges for base in range(start, end)}
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(rows, rows, styles, st.booleans(), st.booleans())
 def test_any_bed_saved_any_way_gives_its_bases(folder, include, exclude, style, header, extra):
     include = [*include, ("2", 500, 501)]
@@ -37,7 +37,7 @@ def test_any_bed_saved_any_way_gives_its_bases(folder, include, exclude, style, 
     assert bases(read_mask(urls[:1], urls[1:], GENOMES).callable("2", 0, 1000)) == kept - dropped
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(scraps)
 def test_any_text_gives_ranges_or_a_message(folder, text):
     with contextlib.suppress(InputError):

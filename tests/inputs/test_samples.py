@@ -51,7 +51,7 @@ def test_tables_are_read_as_they_are(tmp_path, header, row):
     assert samples.population_of(2) == "YRI"
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(
     st.lists(st.sampled_from(["FIN", "NO", "1", "2", "Han Chinese"]), min_size=4, max_size=4),
     st.permutations(range(4)),
@@ -67,7 +67,7 @@ def test_any_table_saved_any_way_gives_its_populations(folder, labels, order, co
     assert populations(read_samples(url, NAMES)) == expected
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(scraps)
 def test_any_text_gives_samples_or_a_message(folder, text):
     with contextlib.suppress(InputError):

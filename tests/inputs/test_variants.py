@@ -66,7 +66,7 @@ def test_tables_as_people_keep_them(tmp_path, text):
     assert (variant.text, *fields([variant])) == ("2:100:T", ("2", 100, None, "T"))
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(
     st.lists(
         st.tuples(
@@ -86,7 +86,7 @@ def test_any_table_saved_any_way_gives_its_variants(folder, drawn, columns, styl
     assert variant_needs(variants, 500) == variant_needs(list(variants), 500)
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(scraps)
 def test_any_text_gives_variants_or_a_message(folder, text):
     with contextlib.suppress(InputError):

@@ -150,6 +150,8 @@ class GeneticMap(Recombination):
         urls = {url: pattern for pattern in patterns for url in storage.expand(pattern)}
         self._files = [_MapFile(*named, self._options, alone=len(urls) == 1) for named in urls.items()]
         self._maps: dict[str, _ContigMap] = {}
+        # Headers may list contigs without records, so only the records show what a lone unnamed map is of.
+        self._knows_contigs = self._files[0].only_contig != _UNNAMED
         for file in self._files:
             self._assembly.check_build(file.url, "recombination", self._options.build, file.hint)
             if file.only_contig == _UNNAMED and len(self._files) > 1:
@@ -177,6 +179,14 @@ class GeneticMap(Recombination):
         covered = [contig for contig in genomes.contigs if self.covers(contig)]
         if genomes.contigs and not covered:
             raise self._no_map(next(iter(genomes.contigs)))
+        if _UNNAMED in self._index:
+            if len(covered) > 1:
+                raise InputError(
+                    f"{self._source}: this map does not name its contig, and the genomes have "
+                    f"{listed(covered)}. Say which it maps with `recombination.contig`, or give one file "
+                    "for each, named as in map_chr2.txt."
+                )
+            self._maps, self._knows_contigs = {}, True
         if len(covered) == 1:
             self._map(covered[0])
         for contig in covered:
@@ -246,12 +256,6 @@ class GeneticMap(Recombination):
             key = self._spelling(contig)
             if key is None:
                 raise self._no_map(contig)
-            if key == _UNNAMED and self._maps:
-                raise InputError(
-                    f"{self._source}: this map does not name its contig, and the job uses both {contig} and "
-                    f"{next(iter(self._maps))}. Say which it maps with `recombination.contig`, or give one "
-                    "file for each, named as in map_chr2.txt."
-                )
             self._maps[contig_key(contig)] = self._load(contig, key)
         return self._maps[contig_key(contig)]
 
@@ -283,7 +287,7 @@ class GeneticMap(Recombination):
         morgans = np.concatenate([np.append(steps.morgans, np.nan) for steps, _ in pieces])[:-1]
         mean_rate = Steps(positions, morgans).mean_rate
         morgans = np.where(np.isnan(morgans), np.diff(positions) * mean_rate, morgans)
-        if not self._options.build:
+        if self._knows_contigs and not self._options.build:
             self._assembly.check_reach(pieces[-1][1], "recombination", contig, positions[0], positions[-1])
         whole = MapWindow(positions, np.append(0.0, np.cumsum(morgans)), mean_rate)
         return _ContigMap(whole, sum(len(table) for _, table in tables))
@@ -294,7 +298,8 @@ class GeneticMap(Recombination):
             raise table.problem(0, f"a map needs two positions or more, and contig {contig} has one.")
         # The last bin of a map in bins may overhang the contig.
         binned = "position" not in file.layout.columns or file.layout.unit is None
-        self._assembly.check_end(file.url, table.lines[-1], contig, steps.positions[-2 if binned else -1])
+        if self._knows_contigs:
+            self._assembly.check_end(file.url, table.lines[-1], contig, steps.positions[-2 if binned else -1])
         check_rate(file.url, contig, steps.mean_rate, file.layout, self._options)
         if self._options.mean_rate and file.layout.unit:
             return Steps(steps.positions, steps.morgans * (self._options.mean_rate / steps.mean_rate))

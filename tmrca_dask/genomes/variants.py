@@ -176,7 +176,7 @@ def locate(variants: Iterable[Variant], genomes: Genomes) -> Iterator[Site | str
             if variant.position is None:
                 yield _site_by_id(variant, places.get(variant.id, ()), genomes)
             else:
-                yield _site_by_position(variant, records, places.get(variant.id, ()), contigs)
+                yield _site_by_position(variant, records, places.get(variant.id, ()), contigs, genomes)
 
 
 def _at_position(variant: Variant, contigs: ContigNames, genomes: Genomes) -> list[Record]:
@@ -200,20 +200,29 @@ def _site_by_id(variant: Variant, places: Sequence[Place], genomes: Genomes) -> 
         return f"{variant.id} names several sites ({_spelled(places)}): give the position of the one you mean"
     records = genomes.find(*places[0]) if places else []
     if not _with_id(variant, records):
-        return f"no variant in the genomes has the ID {variant.id}: give its position, as in 2:136608646:A"
+        return (
+            f"no variant in the genomes has the ID {variant.id}: try its position, as CONTIG:POSITION:ALLELE"
+        )
     return _choose_allele(variant, records)
 
 
 def _site_by_position(
-    variant: Variant, records: Sequence[Record], places: Sequence[Place], contigs: ContigNames
+    variant: Variant,
+    records: Sequence[Record],
+    places: Sequence[Place],
+    contigs: ContigNames,
+    genomes: Genomes,
 ) -> Site | str:
     place = f"{variant.contig}:{variant.position}"
     if not _with_id(variant, records):
         if places:
             return f"the genomes have {variant.id} at {_spelled(places)}, not at {place}"
-        if not contigs.match(variant.contig or ""):
+        if not (contig := contigs.match(variant.contig or "")):
             return f"the genomes have no contig {variant.contig}, only {listed(list(contigs.names))}"
         if not records:
+            start, end = genomes.extent(contig)
+            if not start < (variant.position or 0) <= end:
+                place += f", beyond their records from {start + 1} to {end}"
             return f"the genomes have no variant at {place}: check that this is a VCF position of their build"
         ids = [record.id for record in records]
         if all(name.startswith("rs") for name in (variant.id or "", *ids)):

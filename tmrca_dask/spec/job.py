@@ -159,7 +159,7 @@ class Job(Model):
     effective_size: Annotated[float, Field(ge=2, le=1e12)] | None = None
     """In diploid individuals."""
     recombination: RecombinationKeys | None = None
-    """A uniform rate or a genetic map."""
+    """Either `{rate: 1e-8}`, per base per generation, or `{map: FILE}`."""
     mask: MaskKeys | None = None
     """Which bases are callable."""
     phased: bool = False
@@ -253,6 +253,7 @@ def _across_keys(data: Any) -> Iterator[Problem]:
     entries = data["analyses"] if isinstance(data.get("analyses"), Mapping) else {}
     folders: dict[str, str] = {}
     analyses: dict[str, Params] = {}
+    missing: dict[str, str] = {}
     for name, entry in entries.items():
         other = folders.setdefault(unicodedata.normalize("NFC", name).casefold(), name)
         if other != name:
@@ -261,17 +262,24 @@ def _across_keys(data: Any) -> Iterator[Problem]:
             )
             yield Problem(("analyses", name), message)
         with contextlib.suppress(ValidationError, KeyError, TypeError):
-            analyses[name] = params_types()[entry["kind"]].model_validate(entry)
+            kind = params_types()[entry["kind"]]
+            missing |= {key: name for key in kind.requires if key not in data}
+            analyses[name] = kind.model_validate(entry)
+    for key, name in missing.items():
+        # A misspelling of the key is reported as such.
+        if not suggestion(key, data.keys() - Job.model_fields.keys()):
+            meaning = Job.model_fields[key].description
+            yield Problem(("analyses", name), f"it needs the top-level key `{key}`. {meaning}")
     for name, params in analyses.items():
-        for source, kind in params.upstream().items():
+        for source, wanted in params.upstream().items():
             if source not in entries:
                 message = (
                     f"it reads {quoted(source)}, but no analysis has that name.{suggestion(source, entries)}"
                 )
                 yield Problem(("analyses", name), message)
-            elif source in analyses and analyses[source].kind != kind:
+            elif source in analyses and analyses[source].kind != wanted:
                 message = (
-                    f"it reads {quoted(source)}, which must be of kind {kind}, not {analyses[source].kind}"
+                    f"it reads {quoted(source)}, which must be of kind {wanted}, not {analyses[source].kind}"
                 )
                 yield Problem(("analyses", name), message)
             elif source in analyses and name in _ancestry(source, analyses):

@@ -118,6 +118,8 @@ def _message(path: Path, error: ErrorDetails, model: type[BaseModel], data: Any)
         return f"this key is required. {' '.join(meaning.split())}".strip()
     if kind in ("value_error", "assertion_error"):
         return str(error["ctx"]["error"])
+    if kind == "dict_type":  # A profile's options may hold a password, so they are never repeated.
+        return f"it should be {_WRONG_SHAPE[kind]}"
     found = "a list" if isinstance(value, list) else "a mapping" if isinstance(value, dict) else quoted(value)
     if kind in _WRONG_SHAPE or kind in _NUMBERS:
         quote = (
