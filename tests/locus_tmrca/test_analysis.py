@@ -222,6 +222,13 @@ def test_stretches_without_data_are_not_loci(job, sites, masked):
     assert starts.tolist() == [*range(2_000_000, 2_400_000, 2000), *range(5_400_000, 5_800_000, 2000)]
 
 
+def test_listed_loci_just_beyond_the_first_and_last_records_count(job):
+    starts = 1_000_000 + 1000 * np.arange(50)
+    write_vcf(job.folder / "g.vcf", starts[3:-3] + 500, [[0, 1]] * 44)
+    loci = job.run(loci={"bed": job.write("loci.bed", [("1", start, start + 1000) for start in starts])})
+    assert loci.callable_bp.tolist() == [1000] * 50
+
+
 def test_x_is_fitted_apart_and_males_have_one_copy_outside_its_pseudoautosomal_region(job, sites):
     position, calls = sites
     on_x = calls.copy()
@@ -309,10 +316,10 @@ def test_a_group_with_a_failed_block_is_not_fitted(job, sites, monkeypatch):
     )
     read = counting._read
 
-    def flaky(task, **options):
+    def flaky(task):
         if task.loci.contig == "2" and 0 in task.samples:
             raise OSError("the disk went away")
-        return read(task, **options)
+        return read(task)
 
     with monkeypatch.context() as patch:
         patch.setattr(counting, "_read", flaky)

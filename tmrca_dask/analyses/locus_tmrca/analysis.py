@@ -35,8 +35,6 @@ from tmrca_dask.genomes.text import counted, file_name, listed, suggestion
 
 _COUNTS_VERSION = 1
 _FITS_VERSION = 1
-_TRUSTED_GAP_BP = 1_000_000
-"""An include mask vouches for stretches without records up to this length."""
 _ALL_PAIRS_GROUPS = 50
 _MOST_HELD_LOCI = 40_000_000
 _SUMMARY_ROWS = 30
@@ -57,7 +55,9 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
         self._layout: dict[str, list[Loci]] = {}
         self._callable: dict[str, Intervals] = {}
         for each in sorted(filter(len, loci), key=lambda each: each.contig in apart):
-            self._callable[each.contig] = self._callable_bases(each)
+            self._callable[each.contig] = layout.callable_bases(
+                each, genomes, study.settings.mask, from_bed=bool(params.loci.bed)
+            )
             if blocks := list(each[each.bases_within(self._callable[each.contig]) > 0].blocks()):
                 self._layout.setdefault(each.contig if each.contig in apart else AUTOSOMES, []).extend(blocks)
         self._blocks = [block for blocks in self._layout.values() for block in blocks]
@@ -189,13 +189,6 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
             [f"{len(rows) - len(shown):,} more rows are in groups.parquet."] if len(rows) > len(shown) else []
         )
         return Summary(header, [cells(row) for row in shown], more)
-
-    def _callable_bases(self, loci: Loci) -> Intervals:
-        mask, genomes = self.study.settings.mask, self.study.genomes
-        trusted_bp = _TRUSTED_GAP_BP if mask.has_include else 0
-        return (loci.bases & mask.callable(loci.contig, *loci.span)) - genomes.uncovered(
-            loci.contig, *loci.span, min_gap_bp=trusted_bp
-        )
 
     def _count_units(self) -> Iterator[tuple[Cohort, str, Unit]]:
         """Cohorts share each block's read, unless each genome has masks, which are then read once in turn."""

@@ -11,7 +11,7 @@ from tmrca_dask.analyses.locus_tmrca.estimators import VARIANCE_CUTOFF, RobbinsT
 from tmrca_dask.analyses.locus_tmrca.partition_kernels import partition_loci
 from tmrca_dask.analyses.locus_tmrca.population_kernels import chances_of_varying, draw_tables
 
-MAX_TABLES = 200
+MAX_TABLES = 100
 """The paper builds a table for every pair across the root. Their average has settled long before."""
 
 
@@ -127,7 +127,7 @@ def tang_partition(
 
     distances = np.arange(between.size) - np.repeat(offsets[:-1], np.diff(offsets))
     widths = np.maximum.reduceat(np.where(between > 0, distances, 0), offsets[:-1]) + 1
-    counts = exists.sum(axis=1)
+    counts = exists.view(np.uint8).sum(axis=1, dtype=np.int32)
     chances = chances_of_varying(calls, subsample_sizes(counts.max(initial=2)))
     segregating = sum_ranges(chances, first, last)
     trimmed = between[distances < np.repeat(widths, np.diff(offsets))]

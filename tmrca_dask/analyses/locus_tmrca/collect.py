@@ -171,8 +171,8 @@ class Collector:
         exposure[seen] = columns["exposure"][result["row"]]
         times[seen] = columns["differences"][result["row"]] / exposure[seen]
         if (columns.get("haplotypes", np.array(2)) > 2).any():
-            # Tang's estimate runs high where mutations are few, so its level is taken from the mixture's.
-            times *= (columns["tmrca_generations"][result["row"]] @ exposure[seen]) / (times @ exposure)
+            mean = np.average(columns["tmrca_generations"][result["row"]], weights=exposure[seen])
+            return GroupTimes(times, exposure).at_level(float(mean))
         return GroupTimes(times, exposure)
 
     def _create_counts(self, path: Path) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 
 from tmrca_dask.analyses.locus_tmrca.mixture import MIN_LOCI
 
+_LEVEL_ERROR = 0.02
 _STRETCHES = 30
 _T_QUANTILE = 2.045
 """Student's 97.5% point with 29 degrees of freedom."""
@@ -18,10 +19,17 @@ class GroupTimes:
     times: np.ndarray
     exposure: np.ndarray
     """Zero at loci that the group lacks."""
+    level_error: float = 0.0
+    """The standard error, in log time, of a factor that all its times share."""
+
+    def at_level(self, mean: float) -> "GroupTimes":
+        """Tang's times run high in large samples with few mutations, so the mixture sets their mean."""
+        factor = mean / np.average(self.times, weights=self.exposure)
+        return GroupTimes(self.times * factor, self.exposure, _LEVEL_ERROR + abs(np.log(factor)) / 4)
 
     def mean(self) -> dict[str, float]:
         seen = self.exposure > 0
-        mean, low, high = _ratio((self.times * self.exposure)[seen], self.exposure[seen])
+        mean, low, high = _ratio((self.times * self.exposure)[seen], self.exposure[seen], self.level_error)
         return {"mean_generations": mean, "mean_low_generations": low, "mean_high_generations": high}
 
     def against(self, other: "GroupTimes") -> dict[str, float]:
@@ -31,7 +39,7 @@ class GroupTimes:
         own, theirs = ((group.times * weights)[shared] for group in (self, other))
         if shared.size < MIN_LOCI or not (own.any() and theirs.any()):
             return {"shared_loci": shared.size}
-        ratio, low, high = _ratio(own, theirs)
+        ratio, low, high = _ratio(own, theirs, np.hypot(self.level_error, other.level_error))
         return {
             "shared_loci": shared.size,
             "mean_generations": own.sum() / weights.sum(),
@@ -42,10 +50,10 @@ class GroupTimes:
         }
 
 
-def _ratio(above: np.ndarray, below: np.ndarray) -> tuple[float, float, float]:
+def _ratio(above: np.ndarray, below: np.ndarray, level_error: float) -> tuple[float, float, float]:
     """The ratio of two sums and its 95% interval, by the infinitesimal jackknife of its logarithm."""
     firsts = np.arange(_STRETCHES) * above.size // _STRETCHES
     pulls = np.add.reduceat(above / above.sum() - below / below.sum(), firsts)
-    factor = np.exp(_T_QUANTILE * np.sqrt(pulls @ pulls * _STRETCHES / (_STRETCHES - 1)))
+    factor = np.exp(_T_QUANTILE * np.sqrt(pulls @ pulls * _STRETCHES / (_STRETCHES - 1) + level_error**2))
     ratio = above.sum() / below.sum()
     return ratio, ratio / factor, ratio * factor

@@ -11,7 +11,7 @@ from tmrca_dask.analyses.locus_tmrca.clades import sum_ranges, tang_partition
 from tmrca_dask.analyses.locus_tmrca.count_kernels import MASKED, tally_genotypes
 from tmrca_dask.analyses.locus_tmrca.layout import Loci
 from tmrca_dask.genomes.intervals import Intervals
-from tmrca_dask.genomes.store import MISSING, Genomes
+from tmrca_dask.genomes.store import MISSING, Genomes, Window
 
 # A locus's call rate is its own beyond this squared distance, in standard errors, from its block's.
 _DISTINCT_RATE = 12
@@ -45,7 +45,8 @@ class _Block:
 
 def count_individuals(task: CountTask, rng: np.random.Generator) -> Result:
     """[samples, loci] arrays."""
-    block = _read(task, phased=False)
+    window = _read(task)
+    block = _examine(task, window, window.calls)
     if block.own_bases is None:
         bases = task.loci.bases_within(task.callable)[:, None]
     else:
@@ -63,7 +64,13 @@ def count_individuals(task: CountTask, rng: np.random.Generator) -> Result:
 
 def count_population(task: CountTask, rng: np.random.Generator) -> Result:
     """The fields of `Clades`, and each locus's length with and without the bases that pairs miss."""
-    block = _read(task, phased=True)
+    window = _read(task)
+    if window.calls.size and window.phased_calls.min() >= 0 and window.called is None and not task.own_masks:
+        # Every call is there, as in most phased cohorts.
+        clades = tang_partition(window.calls, *_site_ranges(window, task.loci), seed=rng)
+        bases = _compact(task.loci.bases_within(task.callable))
+        return {"clades": clades.arrays(), "callable_bp": bases, "open_bp": bases}
+    block = _examine(task, window, window.phased_calls)
     present = (block.ploidy[:, :, None] > np.arange(2)).reshape(len(task.loci), -1)
     clades = tang_partition(block.calls, block.first, block.last, present=present, seed=rng)
     pairs = np.maximum(clades.haplotypes * (clades.haplotypes - 1), 1)
@@ -107,10 +114,18 @@ def local_call_rate(called: np.ndarray, sites: np.ndarray) -> np.ndarray:
     return pooled + trust * excess / np.maximum(sites, 1e-12)
 
 
-def _read(task: CountTask, *, phased: bool) -> _Block:
+def _read(task: CountTask) -> Window:
+    return task.genomes.read(task.loci.contig, *task.loci.span, task.samples, within=task.callable)
+
+
+def _site_ranges(window: Window, loci: Loci) -> tuple[np.ndarray, np.ndarray]:
+    return window.position.searchsorted(loci.starts, "right"), window.position.searchsorted(
+        loci.ends, "right"
+    )
+
+
+def _examine(task: CountTask, window: Window, calls: np.ndarray) -> _Block:
     loci = task.loci
-    window = task.genomes.read(loci.contig, *loci.span, task.samples, within=task.callable)
-    calls = window.phased_calls if phased else window.calls
     own = task.own_masks
     if window.called is not None:
         own = [
@@ -120,7 +135,7 @@ def _read(task: CountTask, *, phased: bool) -> _Block:
     if own is not None:
         usable = np.column_stack([bases.contains(window.position) for bases in own])
         calls = np.where(np.repeat(usable, 2, axis=1), calls, np.int8(MASKED))
-    first, last = (np.searchsorted(window.position, ends, "right") for ends in (loci.starts, loci.ends))
+    first, last = _site_ranges(window, loci)
     tally = _tally(calls, first, last)
 
     evidence = tally if calls is window.calls else _tally(window.calls, first, last)

@@ -12,7 +12,7 @@ from tmrca_dask.core.errors import InputError
 from tmrca_dask.genomes.assembly import Assembly
 from tmrca_dask.genomes.contigs import match_contig
 from tmrca_dask.genomes.intervals import Intervals
-from tmrca_dask.genomes.masks import Bed, read_bed
+from tmrca_dask.genomes.masks import Bed, Mask, read_bed
 from tmrca_dask.genomes.store import Genomes
 from tmrca_dask.genomes.text import listed, problem, quoted, suggestion
 
@@ -21,6 +21,9 @@ MAX_LOCI = 10_000_000
 FLANK_BP = 200_000
 """How far from a block without sites its samples' ploidy is looked for."""
 _SEX_AND_ORGANELLE = ("X", "Y", "Z", "W", "MT")
+_TRUSTED_GAP_BP = 1_000_000
+_FEW_GENOMES = 4
+_END_SPACINGS = 15
 _BLOCK_SPAN_BP = 10_000_000
 _BLOCK_LOCUS_BP = 500_000
 _BLOCK_LOCI = 5_000
@@ -105,6 +108,23 @@ def place(params: LocusTmrcaParams, genomes: Genomes) -> tuple[list[Loci], int]:
             "Name its contigs as the genomes do.",
         )
     return [found[contig] for contig in contigs if contig in found], sum(map(len, found.values()))
+
+
+def callable_bases(loci: Loci, genomes: Genomes, mask: Mask, *, from_bed: bool) -> Intervals:
+    """The bases of these loci that the shared masks allow and the data covers."""
+    wanted = loci.bases & mask.callable(loci.contig, *loci.span)
+    # Only a few genomes can truly lack variants for long, and then only a mask can vouch for it.
+    trusted_bp = _TRUSTED_GAP_BP if mask.has_include and len(genomes.samples) <= _FEW_GENOMES else 0
+    lacking = genomes.uncovered(loci.contig, *loci.span, min_gap_bp=trusted_bp)
+    if len(wanted) and (from_bed or mask.has_include) and not genomes.track(loci.contig).lists_every_base:
+        # Where the user's regions end about as the records do, the file was made for those regions.
+        first, last = genomes.extent(loci.contig)
+        slack_bp = _END_SPACINGS * (last - first) / max(genomes.site_count(loci.contig, first, last), 1)
+        if first - wanted.starts[0] < slack_bp:
+            lacking -= Intervals(0, first)
+        if wanted.ends[-1] - last < slack_bp:
+            lacking -= Intervals(last, wanted.ends[-1])
+    return wanted - lacking
 
 
 def chosen_contigs(params: LocusTmrcaParams, available: Mapping[str, int | None]) -> list[str]:

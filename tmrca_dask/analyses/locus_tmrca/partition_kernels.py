@@ -13,7 +13,7 @@ REACH_PAIRS = 20
 # A site takes three bits: two for the allele, and one that says it was called.
 _SITES_PER_WORD = 21
 _LOW_BITS = np.uint64(0x1249249249249249)
-_ONE, _TWO = np.uint64(1), np.uint64(2)
+_ONE, _TWO, _HALF = np.uint64(1), np.uint64(2), np.uint64(32)
 
 
 @kernel
@@ -97,24 +97,26 @@ def _find_distinct(
     copies: np.ndarray,
 ) -> tuple[int, int]:
     """Fill each haplotype's kind, and each kind's example and copies. Returns the number of both."""
+    # Each step can be undone, so equal hashes and equal later words mean an equal first word too.
+    hashes = np.zeros(present.size, np.uint64)
+    for word in range(len(packed)):
+        for haplotype in range(present.size):
+            mixed = hashes[haplotype] ^ hashes[haplotype] >> _HALF ^ packed[word, haplotype]
+            hashes[haplotype] = mixed * np.uint64(0x9E3779B97F4A7C15)
     slots[:] = -1
     count = distinct = 0
     for haplotype in range(present.size):
         if not present[haplotype]:
             continue
-        mixed = np.uint64(0)
-        for word in range(packed.shape[0]):
-            mixed = (mixed ^ (mixed >> np.uint64(32)) ^ packed[word, haplotype]) * np.uint64(
-                0x9E3779B97F4A7C15
-            )
-        slot = np.int64(((mixed >> np.uint64(32)) * np.uint64(slots.size)) >> np.uint64(32))
+        slot = (hashes[haplotype] >> _HALF) * np.uint64(slots.size) >> _HALF
         while slots[slot] >= 0:
-            differs = np.uint64(0)
-            for word in range(packed.shape[0]):
-                differs |= packed[word, haplotype] ^ packed[word, examples[slots[slot]]]
+            example = np.uint32(examples[np.uint32(slots[slot])])
+            differs, word = hashes[haplotype] != hashes[example], 1
+            while word < len(packed) and not differs:
+                differs, word = packed[word, haplotype] != packed[word, example], word + 1
             if not differs:
                 break
-            slot = (slot + 1) & (slots.size - 1)
+            slot = (slot + _ONE) & np.uint64(slots.size - 1)
         if slots[slot] < 0:
             slots[slot], examples[distinct], copies[distinct] = distinct, haplotype, 0
             distinct += 1
@@ -198,8 +200,12 @@ def _split(
     seeds = _draw_pair(distances, copies, seed_distance, int(rng.random() * seed_pairs))
     members = np.zeros((2, distinct), np.int64)
     summed = np.zeros((2, distinct), np.int64)
-    left = 0
+    left, next_check = 0, 6
     for placed in range(count):
+        if placed == next_check:
+            if _place_the_rest(distances, copies, members, summed, left, placed - left):
+                break
+            next_check *= 2
         if placed < 2:
             chosen = placed
             while kinds[chosen] != seeds[placed]:
@@ -217,13 +223,49 @@ def _split(
         for other in range(distinct):
             summed[clade, other] += distances[kind, other]
     histogram[:] = 0
-    total = 0
+    total = pairs = 0
     for a in range(distinct):
-        if members[0, a]:
-            total += members[0, a] * summed[1, a]
-            for b in range(distinct):
-                histogram[distances[a, b]] += members[0, a] * members[1, b]
-    return total / (left * (count - left))
+        for b in range(distinct if members[0, a] else 0):
+            across = members[0, a] * members[1, b]
+            histogram[distances[a, b]] += across
+            total += across * distances[a, b]
+            pairs += across
+    return total / pairs
+
+
+@kernel(inline=True)
+def _place_the_rest(
+    distances: np.ndarray, copies: np.ndarray, members: np.ndarray, summed: np.ndarray, left: int, right: int
+) -> bool:
+    """Put each waiting haplotype in the clade that is nearer now, if no order of arrival could change that.
+
+    That holds when, for each waiting kind, even the least favourable arrivals leave its mean distances to the
+    two clades on their own sides of their present midpoint.
+    """
+    distinct = distances.shape[0]
+    for kind in range(distinct):
+        if copies[kind] == members[0, kind] + members[1, kind]:
+            continue
+        # Mean distances are scaled by 2 * left * right, which keeps them whole.
+        midpoint, lead = (
+            summed[0, kind] * right + summed[1, kind] * left,
+            summed[0, kind] * right - summed[1, kind] * left,
+        )
+        side = 1 if lead > 0 else -1
+        left_margin, right_margin = float(abs(lead)) * left, float(abs(lead)) * right
+        for other in range(distinct):
+            waiting = float(copies[other] - members[0, other] - members[1, other])
+            beyond = side * (2 * left * right * distances[kind, other] - midpoint)
+            if summed[0, other] * right > summed[1, other] * left:
+                right_margin -= waiting * max(beyond, 0)
+            else:
+                left_margin -= waiting * max(-beyond, 0)
+        if left_margin <= 0 or right_margin <= 0:
+            return False
+    for kind in range(distinct):
+        clade = int(summed[0, kind] * right > summed[1, kind] * left)
+        members[clade, kind] = copies[kind] - members[1 - clade, kind]
+    return True
 
 
 @kernel

@@ -15,23 +15,25 @@ def chances_of_varying(calls: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     copies = np.empty(4, np.int64)
     for site in range(calls.shape[0]):
         row = calls[site]
-        called = odd = high = last = 0
-        for haplotype in range(row.size):
-            code = max(row[haplotype], 0)
-            called += row[haplotype] >= 0
-            odd += code & 1
-            high += code >> 1
-            last += code == 3
-        copies[0], copies[1], copies[2], copies[3] = called - odd - high + last, odd - last, high - last, last
+        copies[:] = 0
+        called = 0
+        for allele in range(4):
+            count = np.int32(0)
+            for haplotype in range(row.size):
+                count = np.int32(count + np.int32(row[haplotype] == np.int8(allele)))
+            copies[allele] = count
+            called += int(count)
+            if called == row.size:
+                break
         if called < sizes[-1] or called in (copies[0], copies[1], copies[2], copies[3]):
             continue
-        for column in range(sizes.size):
-            chances[site, column] = 1
-            for allele in range(4):
-                alike = 1.0
-                for drawn in range(sizes[column] if copies[allele] else 1):
-                    alike *= (copies[allele] - drawn) / (called - drawn)
-                chances[site, column] -= alike
+        chances[site] = 1
+        for allele in range(4):
+            alike, ways, drawn = 1.0, 1.0, 0
+            for column in range(sizes.size):
+                while drawn < sizes[column]:
+                    alike, ways, drawn = alike * (copies[allele] - drawn), ways * (called - drawn), drawn + 1
+                chances[site, column] -= alike / ways
     return chances
 
 
@@ -78,6 +80,7 @@ def simulate_trees(split: float, rng: np.random.Generator, ranks: np.ndarray, ti
         first = 0
         for _ in range(tips if split else 0):
             first += rng.random() < 0.5
+        first %= tips
         # The open gaps: the first deme's, then the one between the demes, then the second deme's.
         for gap in range(tips - 1):
             gaps[gap] = gap
@@ -93,12 +96,13 @@ def simulate_trees(split: float, rng: np.random.Generator, ranks: np.ndarray, ti
             if first_rate and rng.random() * (first_rate + second_rate) < first_rate:
                 chosen = int(rng.random() * (first - 1))
                 first -= 1
+                gaps[chosen], gaps[first - 1] = gaps[first - 1], gaps[chosen]
+                gaps[first - 1], gaps[first], chosen = gaps[first], gaps[first - 1], first
             else:
                 chosen = first + int(rng.random() * (second - 1))
                 second -= 1
             ranks[tree, gaps[chosen]] = lineages - 2
-            for gap in range(chosen, lineages - 2):
-                gaps[gap] = gaps[gap + 1]
+            gaps[chosen] = gaps[lineages - 2]
             times[tree, tips - lineages] = time
 
 

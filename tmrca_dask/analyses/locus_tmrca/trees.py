@@ -17,7 +17,8 @@ from tmrca_dask.analyses.locus_tmrca.population_kernels import mutate_trees, sim
 MAX_TIPS = 100
 _TREES = 10_000
 _MIN_TREES = 2_000
-_MUTATION_BUDGET = 300_000
+_BUDGET = 900_000
+"""A tree costs about its tips, plus 20 for each difference across its root."""
 _SQUEEZE_EVERY = 12
 _LOWEST_CEILING = 0.15
 _CHUNK_CALLS = 1 << 22
@@ -81,8 +82,8 @@ def likely_shapes(clades: Clades) -> list[Shape]:
 
 
 def _simulate(shape: Shape, clades: Clades, exposure: np.ndarray, call_rate: float) -> SimulatedLoci:
-    trees = int(np.clip(_MUTATION_BUDGET / (4 * clades.reach.mean()), _MIN_TREES, _TREES))
     tips = min(int(np.median(clades.haplotypes)), MAX_TIPS)
+    trees = int(np.clip(_BUDGET / (tips + 20 * clades.reach.mean()), _MIN_TREES, _TREES))
     # The same stream for every group, so that chance in it does not set groups apart.
     rng = np.random.default_rng(0)
     ranks, times = np.empty((trees, tips - 1), np.int16), np.empty((trees, tips - 1))
