@@ -146,7 +146,11 @@ def open_genomes(survey: Survey, needs: Needs, cache_url: str, run: TaskMap | No
     concurrently(cache_url if volumes else parts[0].url, lambda pair: pair[0].tally(pair[1]), rows)
     if must_be_phased:
         assemble.check_phase(imported)
-    return replace(genomes, summary=assemble.summarise(imported, survey.samples, survey.phased))
+    if not needs.everything:
+        for contig, outline in ordered.items():
+            ordered[contig] = outline._replace(lacking=genomes.track(contig).lacking(imported))
+    summary = assemble.summarise(imported, survey.samples, survey.phased)
+    return replace(genomes, outlines=ordered, summary=summary)
 
 
 def _by_contig(regions: Sequence[tuple[str, int, int]]) -> dict[str, Intervals]:
@@ -158,7 +162,7 @@ def _by_contig(regions: Sequence[tuple[str, int, int]]) -> dict[str, Intervals]:
 
 def _volumes_needed(index: Index, regions: Mapping[str, Intervals], everything: bool) -> Sequence[int]:
     volumes = index.volumes
-    if everything or len(volumes) == 1:
+    if everything or not volumes[0].contig:
         return range(len(volumes))
     names = ContigNames(volume.contig for volume in volumes)
     here = [(names.match(contig), ranges) for contig, ranges in regions.items()]

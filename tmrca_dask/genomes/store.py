@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tmrca_dask.core.errors import TmrcaError
 from tmrca_dask.core.identity import digest
 from tmrca_dask.genomes.contigs import match_contig
 from tmrca_dask.genomes.intervals import Intervals
@@ -53,10 +54,16 @@ class Genomes:
     def _outline(self, contig: str) -> Outline:
         return self.outlines[match_contig(contig, self.outlines) or contig]
 
+    def _is_imported(self, contig: str, start: int, end: int) -> bool:
+        lacking = self._outline(contig).lacking
+        return not len(lacking) or lacking.starts.searchsorted(end) <= lacking.ends.searchsorted(
+            start, "right"
+        )
+
     def _imported(self, contig: str, start: int, end: int) -> Track:
-        track = self.track(contig)
-        track.check_read(start, end)
-        return track
+        if end > start and not self._is_imported(contig, start, end):
+            raise TmrcaError(f"{contig}:{start + 1}-{end} is not among the regions imported for this job.")
+        return self.track(contig)
 
     def extent(self, contig: str) -> tuple[int, int]:
         """From the source's first record to its last, even if only a region was imported."""
@@ -98,7 +105,13 @@ class Genomes:
         """The records of each ID that has any."""
         found: dict[str, list[Record]] = {}
         for name, contig, position in self.locate_ids(ids):
-            if records := [record for record in self.find(contig, position) if name in record.id.split(";")]:
+            if not self._is_imported(contig, position - 1, position):
+                found.setdefault(name, []).append(
+                    Record(self._outline(contig).contig, position, name, (), None)
+                )
+            elif records := [
+                record for record in self.find(contig, position) if name in record.id.split(";")
+            ]:
                 found.setdefault(name, []).extend(records)
         return found
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tmrca_dask.genomes.intervals import Intervals
+from tmrca_dask.genomes.window_kernels import two_allele_sites
 
 MISSING = -1
 ABSENT = -2
@@ -22,7 +23,7 @@ class Record(NamedTuple):
     id: str
     """Several are joined by `;`, and none is the empty string."""
     alleles: tuple[str, ...]
-    """Upper case, REF first."""
+    """Upper case, REF first. Empty for a record whose genotypes the job has not imported."""
     ancestral: str | None
     """One of `alleles`, where INFO/AA names one."""
     filtered: bool = False
@@ -72,16 +73,14 @@ class Window:
 
     def biallelic(self, columns: np.ndarray | slice = slice(None)) -> Biallelic:
         """The sites with exactly two alleles among these columns of `phased_calls`."""
-        calls = self.phased_calls[:, columns]
-        seen = np.stack([(calls == code).any(axis=1) for code in range(4)], axis=1)
-        sites = np.flatnonzero(seen.sum(axis=1) == 2)
-        codes = np.nonzero(seen[sites])[1].reshape(-1, 2)
-        calls = calls[sites]
+        sites, codes, calls = two_allele_sites(
+            self.phased_calls, np.arange(self.calls.shape[1])[columns].copy()
+        )
         ancestral = self.ancestral[sites]
         return Biallelic(
             sites,
             self.position[sites],
             np.take_along_axis(self.bases[sites], codes, axis=1),
             np.select([ancestral == codes[:, 0], ancestral == codes[:, 1]], [0, 1], -1).astype(np.int8),
-            np.where(calls < 0, np.int8(MISSING), calls == codes[:, 1:]).astype(np.int8),
+            calls,
         )

@@ -166,7 +166,7 @@ class Volume(NamedTuple):
     """The offset beyond which nothing belongs to it."""
     contig: str
     position: int
-    """With `contig`, its first record."""
+    """With `contig`, its first record. Empty and 0 where a source's volumes are all scanned anyway."""
 
 
 class Grid(NamedTuple):

@@ -129,17 +129,17 @@ def summarise(imported: Imported, samples: Sequence[str], all_phased: bool) -> d
             f"{storage.redact(next(iter(imported)).source_url)} has no called genotypes where the job needs them: "
             "FORMAT lacks GT, or every call is missing. Dosages and likelihoods are not read, so call genotypes first."
         )
-    summary = {"sites": f"{counted(int(kinds[Kind.SNP]), 'SNP record')} kept of the {kinds.sum():,} imported"}
+    summary = {"Sites": f"{counted(int(kinds[Kind.SNP]), 'SNP record')} kept of the {kinds.sum():,} imported"}
     if left_out := [f"{kinds[kind]:,} {reason}" for kind, reason in _LEFT_OUT.items() if kinds[kind]]:
-        summary["sites"] += f"; left out: {', '.join(left_out)}"
+        summary["Sites"] += f"; left out: {', '.join(left_out)}"
     if unphased:
         treatment = (
             "taken as phased, as the job declares" if all_phased else "missing data wherever phase matters"
         )
-        summary["phase"] = (
+        summary["Phase"] = (
             f"{unphased:,} of {heterozygous:,} heterozygous calls are written without phase: {treatment}"
         )
     partial = {part.source_url: len(samples) - len(part.catalog().samples) for part in imported}
     if lacking := [f"{storage.redact(url)} ({count:,})" for url, count in partial.items() if count]:
-        summary["absent samples"] = f"missing data in {listed(lacking)}"
+        summary["Absent samples"] = f"missing data in {listed(lacking)}"
     return summary

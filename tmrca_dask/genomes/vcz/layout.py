@@ -12,11 +12,11 @@ import numpy as np
 from tmrca_dask import __version__
 from tmrca_dask.genomes.contigs import contig_key
 from tmrca_dask.genomes.formats.records import Grid, Records
+from tmrca_dask.genomes.formats.zarr_store import CALLS, MASK, PHASED
 from tmrca_dask.genomes.vcz.catalog import Catalog
 from tmrca_dask.genomes.vcz.notes import FOLDER
 from tmrca_dask.genomes.vcz.sealed import blosc
 
-CALLS, PHASED, MASK = "call_genotype", "call_genotype_phased", "call_genotype_mask"
 _BLOCK_BYTES = 1 << 18
 _MISSING_FLOAT = np.array(0x7F800001, np.uint32).view(np.float32)
 _BYTE_SHUFFLE, _BIT_SHUFFLE = 1, 2

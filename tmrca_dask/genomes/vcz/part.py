@@ -10,9 +10,10 @@ from isal.isal_zlib import crc32
 
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
+from tmrca_dask.genomes.formats.zarr_store import CALLS, PHASED
 from tmrca_dask.genomes.vcz.catalog import Catalog
 from tmrca_dask.genomes.vcz.chunks import Chunk
-from tmrca_dask.genomes.vcz.layout import CALLS, PHASED, constant_chunk
+from tmrca_dask.genomes.vcz.layout import constant_chunk
 from tmrca_dask.genomes.vcz.notes import FOLDER, Sites, Tally
 from tmrca_dask.genomes.vcz.sealed import Damaged, fetch, unseal
 
@@ -67,6 +68,11 @@ class Part(NamedTuple):
     epoch: str
     """New at each opening, so that nothing read before a change is trusted after it."""
 
+    @property
+    def is_whole(self) -> bool:
+        """Written by `tmrca import`, and not in a cache."""
+        return self.url == self.source_url
+
     def note_url(self, name: str) -> str:
         return storage.join(self.url, FOLDER, name)
 
@@ -119,7 +125,7 @@ class Part(NamedTuple):
         return data
 
     def error(self, damage: Damaged, row: int | None) -> InputError:
-        if self.url == self.source_url:
+        if self.is_whole:
             return InputError(
                 f"{damage}. Copy the store again, or repeat `tmrca import`. If you edited it on purpose, "
                 f"delete its `{FOLDER}` folder."

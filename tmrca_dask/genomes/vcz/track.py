@@ -1,13 +1,12 @@
 """One contig's records across the stores that hold them: which rows a range needs, and what is covered."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from tmrca_dask.core.errors import TmrcaError
 from tmrca_dask.genomes.contigs import contig_key
 from tmrca_dask.genomes.formats.records import Kind
 from tmrca_dask.genomes.formats.stream import concurrently
@@ -30,7 +29,9 @@ class Outline(NamedTuple):
     runs: Sequence[tuple[Part, int]]
     """Each store in order of position, with the number of its run on this contig."""
     unread: Sequence[tuple[int, int]]
-    """The first and last positions of the volumes that no job has needed."""
+    """The first and last positions of the volumes that the job does not need."""
+    lacking: Intervals = Intervals()
+    """Where the job has not imported every record."""
 
 
 class Rows(NamedTuple):
@@ -97,9 +98,25 @@ class Track:
                 total -= stretch.hashes[bisect_left(stretch.bins, segment.bins[low])]
         return total % 2**64
 
-    def check_read(self, start: int, end: int) -> None:
-        if any(start + 1 < last and first < end for first, last in self.outline.unread):
-            raise TmrcaError(f"{self.outline.contig}:{start + 1}-{end} is not among the regions imported.")
+    def lacking(self, imported: Mapping[Part, Container[int]]) -> Intervals:
+        """The bins with a record in a row that is not among these, and the volumes not scanned."""
+        starts, ends = (
+            [[first] for first, _ in self.outline.unread],
+            [[last - 1] for _, last in self.outline.unread],
+        )
+        for segment in self._segments:
+            if segment.part.is_whole:
+                continue
+            records, rows = np.array(segment.records), imported.get(segment.part, ())
+            first_row, last_row = (
+                records[:-1] // segment.row_records,
+                (records[1:] - 1) // segment.row_records,
+            )
+            absent = np.cumsum([0, *(row not in rows for row in range(last_row[-1] + 1))])
+            bins = segment.run.bins[absent[last_row + 1] > absent[first_row]]
+            starts.append(np.maximum(bins << BIN_BITS, segment.run.first) - 1)
+            ends.append(np.minimum((bins + 1 << BIN_BITS) - 1, segment.run.last))
+        return Intervals(np.concatenate(starts), np.concatenate(ends)) if starts else Intervals()
 
     def covered(self, start: int, end: int) -> Intervals:
         """The bases that records which pass their filters speak for."""

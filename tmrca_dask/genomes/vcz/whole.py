@@ -16,7 +16,7 @@ from tmrca_dask.core.identity import digest
 from tmrca_dask.core.tasks import TaskMap
 from tmrca_dask.genomes.formats.records import Grid, Header, Source
 from tmrca_dask.genomes.formats.stream import concurrently
-from tmrca_dask.genomes.formats.zarr_store import open_zarr, stamp_files
+from tmrca_dask.genomes.formats.zarr_store import list_versions, open_zarr
 from tmrca_dask.genomes.vcz import assemble
 from tmrca_dask.genomes.vcz.catalog import Catalog, Run, join_runs
 from tmrca_dask.genomes.vcz.convert import Feed, convert, plan_conversions, publish_all
@@ -66,9 +66,9 @@ def open_store(url: str) -> tuple[Source | WholeStore, Header]:
             f"{storage.redact(url)} is not whole. Repeat `tmrca import` to finish it, or copy it again "
             "with its hidden files."
         )
-    size_bytes, stamp = stamp_files(url, [""])
-    store = WholeStore(url, size_bytes, stamp)
-    catalog = store.part(stamp).catalog()
+    versions = list_versions(url, [""])
+    store = WholeStore(url, sum(size for size, _ in versions.values()), digest(url, versions))
+    catalog = store.part(store.stamp).catalog()
     # The landmarks stand in for the first records of a VCF.
     opening = "".join(
         f"\n{contig}\t{position}\t{name}\t" for name, (contig, position) in catalog.landmarks.items()
