@@ -37,7 +37,14 @@ load them.
 A value that does not exist is empty, never 0. Columns that end in `_years` need `generation_years`."""
 
 _WORDS = {"string": "text", "integer": "whole number", "number": "number", "boolean": "true or false"}
-_BOUNDS = {"minimum": "from", "exclusiveMinimum": "above", "maximum": "up to", "exclusiveMaximum": "under"}
+_BOUNDS = {
+    "minimum": "from",
+    "ge": "from",
+    "exclusiveMinimum": "above",
+    "maximum": "up to",
+    "le": "up to",
+    "exclusiveMaximum": "and under",
+}
 _UNREMARKABLE_BOUND = 1e12
 
 
@@ -76,7 +83,8 @@ def _keys(model: type[BaseModel]) -> str:
 
 
 def _key_rows(schema: dict[str, Any], models: dict[str, Any], prefix: str = "") -> Iterator[Sequence[str]]:
-    for key, field in schema["properties"].items():
+    needed = () if prefix else schema.get("required", ())
+    for key, field in sorted(schema["properties"].items(), key=lambda item: item[0] not in needed):
         if key == "kind":
             continue
         forms = [
@@ -86,8 +94,7 @@ def _key_rows(schema: dict[str, Any], models: dict[str, Any], prefix: str = "") 
         ]
         nested = [form for form in forms if "properties" in form]
         meaning = " ".join(part.get("description", "") for part in (field, *nested))
-        required = key in schema.get("required", ()) and not prefix
-        default = "required" if required else _value(field.get("default"))
+        default = "required" if key in needed else _value(field.get("default"))
         yield f"`{prefix}{key}`", ", or ".join(map(_takes, forms)), default, meaning
         for form in nested:
             yield from _key_rows(form, models, f"{prefix}{key}.")

@@ -10,6 +10,8 @@ from .analyses.locus_tmrca.mixture import MixtureFit as MixtureFit
 from .analyses.locus_tmrca.mixture import TooFewLoci as TooFewLoci
 from .analyses.locus_tmrca.mixture import mixture_tmrca as mixture_tmrca
 from .analyses.locus_tmrca.population import population_tmrca as population_tmrca
+from .analyses.sweep_scan.arrays import Scan as Scan
+from .analyses.sweep_scan.arrays import scan_haplotypes as scan_haplotypes
 from .api.jobs import import_genomes as import_genomes
 from .api.jobs import plan as plan
 from .api.jobs import run as run

@@ -46,8 +46,12 @@ def finished(tmp_path_factory):
 
 @pytest.fixture
 def copied(finished, tmp_path):
-    """The same, for a test that changes it."""
-    return shutil.copytree(finished.parent, tmp_path / "copy") / finished.name
+    """The same with only its first analysis, for a test that changes it."""
+    job = yaml.safe_load(finished.read_text())
+    others = shutil.ignore_patterns("loci", "scan", "atlas")
+    path = shutil.copytree(finished.parent, tmp_path / "copy", ignore=others) / finished.name
+    path.write_text(yaml.safe_dump(job | {"analyses": {"ages": job["analyses"]["ages"]}}))
+    return path
 
 
 @pytest.fixture(scope="module")

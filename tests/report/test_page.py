@@ -1,5 +1,6 @@
 import base64
 import re
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -7,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import zarr
 from selenium.webdriver.common.by import By
 
 import tmrca_dask as td
@@ -105,8 +107,6 @@ def test_names_stay_text_in_the_page_and_in_figures(finished, browser):
 
 
 def test_100_000_ages_fit_and_can_all_be_searched(copied, browser):
-    import zarr
-
     folder, count, random = copied.parent / "results/ages", 100_000, np.random.default_rng(0)
     table = pq.read_table(folder / "ages.parquet").take(np.zeros(count, int))
     factors = random.lognormal(0, 0.7, count)
@@ -136,13 +136,18 @@ def test_100_000_ages_fit_and_can_all_be_searched(copied, browser):
     assert cells(shown, "Variant") == [names[-1]]
 
 
-def test_tables_that_do_not_fit_are_cut_and_say_so(copied, monkeypatch):
-    results = td.load(copied)
-    limit = Path(results.report).stat().st_size - 2_000
-    monkeypatch.setattr(page, "LIMIT_BYTES", limit)
-    text = Path(results.write_report()).read_text("utf-8")
-    assert len(text.encode()) < limit + 500
-    assert text.count("Only the first") == 1
+def test_long_tables_are_cut_to_the_room_that_short_ones_leave():
+    values = np.random.default_rng(0).random(20_000)
+    short, long = (listings.PackedListing.of(Listing("", "", {"x": values[:rows]})) for rows in (500, None))
+    listings.fit([long, short], 20_000)
+    assert (short.rows, long.total_rows) == (500, 20_000)
+    assert 18_000 < len(short.data) + len(long.data) <= 20_000
+
+
+def test_a_cut_table_says_so(finished, tmp_path, monkeypatch):
+    shutil.copytree(finished.parent / "results/loci", tmp_path / "loci")
+    monkeypatch.setattr(page, "LIMIT_BYTES", 0)
+    assert "Only the first 12 of" in Path(td.load(tmp_path).write_report()).read_text("utf-8")
 
 
 def test_cells_keep_whole_numbers_and_round_estimates():
@@ -156,24 +161,22 @@ def test_cells_keep_whole_numbers_and_round_estimates():
     assert packed.first_page == [("136,608,646", "7,240", "s3://***@bucket/a"), ("", "0.0123", "")]
 
 
-def test_chosen_rows_come_from_the_right_row_groups(copied):
+def test_chosen_rows_come_from_the_right_row_groups(finished, copied):
     layout = Layout(str(copied.parent / "results"))
-    whole = pq.read_table(layout.table("loci", "loci"))
-    pq.write_table(whole, layout.table("loci", "loci"), row_group_size=50)
-    rows = np.array([0, 49, 50, 333, len(whole) - 1])
-    found = open_results(layout, "loci").columns("loci", ["start", "group"], rows)
-    assert {name: list(values) for name, values in found.items()} == whole.select(list(found)).take(
-        rows
-    ).to_pydict()
+    whole = pq.read_table(finished.parent / "results/loci/loci.parquet")
+    pq.write_table(whole, layout.table("ages", "loci"), row_group_size=50)
+    rows, names = np.array([0, 49, 50, 333, len(whole) - 1]), ["start", "group"]
+    found = open_results(layout, "ages").columns("loci", names, rows)
+    assert {name: list(found[name]) for name in names} == whole.select(names).take(rows).to_pydict()
 
 
 def test_a_faulty_figure_costs_only_itself(copied, monkeypatch, caplog):
-    before = Path(td.load(copied).report).read_text("utf-8").count("<figure>")
     monkeypatch.setattr(AgeCharts, "traces", lambda *_: 1 / 0)
     results = td.run(copied, workers=0)
     text = Path(results.report).read_text("utf-8")
     assert results.complete
-    assert text.count("<figure>") == before - text.count("ZeroDivisionError") == before - 2
+    assert text.count("ZeroDivisionError") == 1
+    assert text.count("<figure>") == len(results["ages"].figures) - 1
     assert "could not be drawn" in caplog.text
 
 

@@ -80,7 +80,7 @@ class StoredResults:
 def open_results(layout: Layout, name: str) -> StoredResults | None:
     """None unless the analysis has whole results."""
     provenance = read_provenance(layout.provenance(name))
-    return provenance and StoredResults(layout, name, provenance)
+    return StoredResults(layout, name, provenance) if provenance else None
 
 
 def _take(file: pq.ParquetFile, names: Sequence[str], rows: np.ndarray) -> pa.Table:

@@ -129,7 +129,7 @@ class _Loci:
         edges = np.geomspace(ends[ends > 0].min(), ends.max(), 241)
         firsts = np.flatnonzero(np.append(True, table["group"][1:] != table["group"][:-1]))
         members: dict[str, list[tuple[np.ndarray, float]]] = {}
-        for group, rows in zip(self.fitted, np.split(np.arange(ends.size), firsts[1:]), strict=True):
+        for group, rows in zip(self.fitted.tolist(), np.split(np.arange(ends.size), firsts[1:]), strict=True):
             below = np.interp(np.log(edges), np.log(ends[rows]), np.cumsum(table["probability"][rows]))
             key = self.name(group) if by_group else label(self.groups["population"][group] or "unlabelled")
             members.setdefault(key, []).append((np.diff(below), self.groups["mean_generations"][group]))
