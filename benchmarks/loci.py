@@ -1,14 +1,13 @@
 """Per-locus TMRCA against short scikit-allel scripts on the same Zarr store, and its memory at full scale."""
 
 import itertools
-import os
 import shutil
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import allel
 import numpy as np
@@ -18,7 +17,7 @@ import zarr
 from benchmarks import harness
 from tmrca_dask import api
 from tmrca_dask.analyses.locus_tmrca.population_kernels import mutate_trees, simulate_trees
-from tmrca_dask.api.jobs import as_job
+from tmrca_dask.api import jobs
 from tmrca_dask.core.tasks import serial_map
 from tmrca_dask.engine.inputs import JobInputs
 from tmrca_dask.simulate.files import write_vcf
@@ -47,7 +46,7 @@ def write_genomes(folder: Path, stretches: int, samples: int, theta: float, cont
         position = np.concatenate(
             [LOCUS_BP * at + 1 + np.arange(n) * LOCUS_BP // max(n, 1) for at, n in enumerate(mutations)]
         )
-        populations = np.array([f"P{index * 26 // samples:02d}" for index in range(samples)]).repeat(2)
+        populations = np.full(tips, "P")
         whole = np.array([0.0, part.size * LOCUS_BP])
         write_vcf(
             folder / f"{contig}.vcf.gz",
@@ -80,10 +79,16 @@ def cold_seconds(work: Callable[[Path], object], store: Path) -> float:
 
 def our_counts(store: Path, gap_bp: int) -> int:
     """The first stage, from opening the store to each block's differences and callable lengths."""
-    inputs = JobInputs(as_job(job(store, "individual", gap_bp)))
+    inputs = JobInputs(jobs.as_job(job(store, "individual", gap_bp)))
     stage = next(inputs.analysis("loci", inputs.study(serial_map)).stages({}))
     rng = np.random.default_rng(0)
     return sum(int(stage.compute(unit.task, rng)["differences"].sum()) for unit in stage.units())
+
+
+def our_population(store: Path) -> None:
+    """From opening the store to the finished tables."""
+    with mock.patch.object(jobs, "write_report"):
+        api.run(job(store, "population", 0), workers=0)
 
 
 def allel_counts(store: Path, gap_bp: int) -> int:
@@ -134,13 +139,17 @@ def comparisons(folder: Path) -> Iterator[tuple[str, float, str, float]]:
             "scikit-allel and NumPy",
             theirs,
         )
-    ours = cold_seconds(lambda copy: api.run(job(copy, "population", 0), workers=0), stores[100])
-    yield (
-        f"Whole population job, n = 200, {PAPER_LOCI:,} loci",
-        ours,
-        "pairwise_distance alone",
-        allel_distances_seconds(stores[100]),
-    )
+    theirs = allel_distances_seconds(stores[100])
+    for name, work in (
+        ("analysis", our_population),
+        ("job, with its report", lambda copy: api.run(job(copy, "population", 0), workers=0)),
+    ):
+        yield (
+            f"Population {name}, n = 200, {PAPER_LOCI:,} loci",
+            cold_seconds(work, stores[100]),
+            "pairwise_distance alone",
+            theirs,
+        )
 
 
 def full_scale(folder: Path) -> None:
@@ -149,15 +158,12 @@ def full_scale(folder: Path) -> None:
     harness.command(*harness.TMRCA, "import", *paths, "-o", store)
     for within in ("individual", "population"):
         path = harness.write_job(folder / "job.yaml", **job(store, within, 0))
-        start = time.perf_counter()
-        process = subprocess.Popen([*harness.TMRCA, "run", path, "--workers", "2"], stdout=subprocess.DEVNULL)
-        # The peak is that of the driver or of its largest worker.
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
+        usage = harness.watch(*harness.TMRCA, "run", path, "--workers", 2)
         rows = pq.read_metadata(f"{store}.results/loci/loci.parquet").num_rows
         print(
-            f"2,504 genomes, within {within}: {rows:,} rows in {time.perf_counter() - start:.0f} s "
-            f"({usage.ru_utime + usage.ru_stime:.0f} CPU s), largest process {usage.ru_maxrss / 1024:,.0f} MB"
+            f"2,504 genomes, within {within}: {rows:,} rows in {usage.seconds:.0f} s, "
+            f"{usage.cpu_seconds:.0f} CPU s; driver {usage.driver_bytes / 1e6:,.0f} MB, "
+            f"largest worker {usage.worker_bytes / 1e6:,.0f} MB"
         )
 
 

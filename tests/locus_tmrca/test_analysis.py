@@ -1,5 +1,7 @@
 """Whole jobs, from VCFs to tables."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from tests.support.loci import REFERENCE_TABLES
 from tests.support.vcf import vcf_lines, write_lines, write_vcf
 from tmrca_dask import api
 from tmrca_dask.analyses.locus_tmrca import counts as counting
+from tmrca_dask.api import jobs
 from tmrca_dask.core.errors import InputError
 
 RATE = 1e-8
@@ -48,12 +51,17 @@ class Job:
         rows = [(name, "AB"[index // 3]) for index, name in enumerate(NAMES)]
         return {"samples": self.write("samples.tsv", [("sample", "population"), *rows])}
 
+    def notes(self):
+        return " ".join(json.loads((self.folder / "out/a/provenance.json").read_text())["notes"])
+
     def parts(self):
         return set((self.folder / "out").rglob("v*-*.parquet"))
 
 
 @pytest.fixture
-def job(tmp_path):
+def job(tmp_path, monkeypatch):
+    # The report takes longer than these jobs, and has tests of its own.
+    monkeypatch.setattr(jobs, "write_report", lambda *arguments, **options: None)
     return Job(tmp_path)
 
 
@@ -285,7 +293,7 @@ def test_too_few_loci_are_said_plainly(job, sites, within):
     assert loci[["tmrca_generations", "robbins_generations"]].isna().all(axis=None)
     assert loci.tang_generations.notna().all()
     assert set(job.table("groups").reason) == {"too few loci for empirical Bayes: 16, and it needs 100"}
-    assert "Too few loci" in (job.folder / "out/a/provenance.json").read_text()
+    assert "Too few loci" in job.notes()
 
 
 @pytest.mark.parametrize("within", ["individual", "population"])
@@ -298,6 +306,16 @@ def test_adding_a_population_computes_only_its_units(job, sites, within):
     assert len(keys) == 2
     assert keys.str.contains(" B").all()
     pd.testing.assert_frame_equal(first, both[: len(first)])
+
+
+def test_filtered_and_thinned_files_are_pointed_out(job, sites):
+    position, rng = sites[0], np.random.default_rng(7)
+    calls = rng.random((position.size, 40)) < 40 ** -rng.random((position.size, 1))
+    common = np.abs(calls.sum(axis=1) - 20) < 18
+    for name, rows in {"all": slice(None), "common": common, "thin": slice(None, None, 100)}.items():
+        job.vcf(position[rows], calls[rows].astype(int), f"{name}.vcf")
+        job.run(f"{name}.vcf", within="population")
+        assert ("singletons" in job.notes(), "very few" in job.notes()) == (name == "common", name == "thin")
 
 
 def test_a_genomes_numbers_do_not_depend_on_its_company(job, sites):

@@ -22,6 +22,7 @@ from tmrca_dask.analyses.locus_tmrca.counts import CountTask, count_individuals,
 from tmrca_dask.analyses.locus_tmrca.fits import FitTask, fit_individuals, fit_population
 from tmrca_dask.analyses.locus_tmrca.groups import Cohort, cohorts
 from tmrca_dask.analyses.locus_tmrca.layout import AUTOSOMES, Loci
+from tmrca_dask.analyses.locus_tmrca.notes import filter_notes
 from tmrca_dask.analyses.locus_tmrca.params import LocusTmrcaParams
 from tmrca_dask.analyses.locus_tmrca.tables import GROUPS, TABLES
 from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
@@ -139,7 +140,7 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
             )
         else:
             genomes = sum(each.samples.size for each in self._cohorts)
-            groups = f"{counted(genomes, 'genome')}, with two copies each"
+            groups = f"{counted(genomes, 'genome')}, each where it has two copies"
         sets = [f"{name} ({sum(map(len, blocks)):,} loci)" for name, blocks in self._layout.items()]
         return {"Loci": text, "Groups": groups, **({"Fitted apart": listed(sets)} if len(sets) > 1 else {})}
 
@@ -168,6 +169,10 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
         Collector(self._layout, self._cohorts, self._baselines, self.study.settings.effective_size).write(
             fits, output
         )
+        if all(fit.outcome for fit in fits.values()):
+            samples = np.unique(np.concatenate([cohort.samples for cohort in self._cohorts]))
+            for note in filter_notes(self.study.genomes, self._blocks, samples):
+                output.note(note)
 
     @classmethod
     def summary(cls, read: TableReader) -> Summary:

@@ -14,30 +14,14 @@ from tmrca_dask.analyses.locus_tmrca import tables
 from tmrca_dask.analyses.locus_tmrca.comparison import GroupTimes
 from tmrca_dask.analyses.locus_tmrca.estimators import bayes_tmrca, tang_tmrca
 from tmrca_dask.analyses.locus_tmrca.groups import Cohort
-from tmrca_dask.analyses.locus_tmrca.layout import AUTOSOMES, Loci
-from tmrca_dask.analyses.locus_tmrca.mixture import MIN_LOCI, MIN_VARIABLE_LOCI
+from tmrca_dask.analyses.locus_tmrca.layout import Loci
+from tmrca_dask.analyses.locus_tmrca.notes import group_notes
 from tmrca_dask.genomes.table import to_arrow
-from tmrca_dask.genomes.text import listed
 
 COUNTS_FORMAT_VERSION = 1
 _CHUNK_LOCI = 65_536
 _CHUNK_GROUPS = 32
 _WRITE_ROWS = 500_000
-
-_FAILED_NOTE = "Incomplete: work failed for {}, so the tables lack those loci. Run the job again."
-_TOO_FEW_NOTE = (
-    "Too few loci for empirical Bayes in {}: it needs "
-    f"{MIN_LOCI} that are callable in two haplotypes or more, {MIN_VARIABLE_LOCI} of them with a difference. "
-    "Only Tang's and the constant-size estimates are given. Add data, or lower `gap_bp`."
-)
-_RECOMBINED_NOTE = (
-    "Over a quarter of loci fail the four-gamete test in {}. Such a locus has several trees, and its time "
-    "lies among theirs. Shorter loci fail less often."
-)
-_HAPLOID_NOTE = (
-    "Times are under a fifth of the autosomes' in {}. If the file writes haploid calls as homozygous, they "
-    "mean nothing: leave that contig out with `contigs`."
-)
 
 
 @dataclass(frozen=True)
@@ -88,7 +72,7 @@ class Collector:
                     differences.T,
                     callable_bp.T,
                 )
-        for note in _notes(self._summaries):
+        for note in group_notes(self._summaries, self._effective_size):
             output.note(note)
 
     def _hold_baselines(self, fits: Mapping[tuple[str, str], Fit]) -> None:
@@ -259,27 +243,3 @@ def _calibration(result: Result) -> dict[str, np.ndarray]:
         "whole_loci": whole_loci,
         **means,
     }
-
-
-def _notes(rows: Sequence[Mapping[str, Any]]) -> list[str]:
-    def names(chosen: Sequence[Mapping[str, Any]]) -> str:
-        return listed(
-            [
-                row["group"] + ("" if row["chromosomes"] == AUTOSOMES else f" on {row['chromosomes']}")
-                for row in chosen
-            ]
-        )
-
-    done = [row for row in rows if row["status"] == "done"]
-    autosomal = {row["group"]: row["mean_generations"] for row in done if row["chromosomes"] == AUTOSOMES}
-    concerns = {
-        _FAILED_NOTE: [row for row in rows if row["status"] == "failed"],
-        _TOO_FEW_NOTE: [row for row in rows if row["status"] == "skipped"],
-        _RECOMBINED_NOTE: [row for row in done if 4 * (row["four_gamete_failed_loci"] or 0) > row["loci"]],
-        _HAPLOID_NOTE: [
-            row
-            for row in done
-            if row["haplotypes"] == 2 and 5 * row["mean_generations"] < autosomal.get(row["group"], 0)
-        ],
-    }
-    return [note.format(names(chosen)) for note, chosen in concerns.items() if chosen]
