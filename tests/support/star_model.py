@@ -1,4 +1,4 @@
-"""The model of Smith et al. and their own sampler, written plainly from the paper, to test the kernels against.
+"""The model of Smith et al. and their own sampler, written plainly from the paper.
 
 Haplotypes are rows here, and sites are columns that run outwards from the selected site.
 """
@@ -22,9 +22,7 @@ def log_background(carriers, panel, morgans, effective_size):
         if j + 1 < sites:
             redraw = 1 - np.exp(-4 * effective_size * (morgans[j + 1] - morgans[j]) / size)
             ahead = (1 - redraw) * ahead + redraw * ahead.mean(axis=1, keepdims=True)
-        called = panel[:, j] >= 0
-        copied = np.where(called, panel[:, j], panel[called, j].mean() if called.any() else 0.5)
-        differs = np.abs(carriers[:, j, None] - copied)
+        differs = np.abs(carriers[:, j, None] - panel[:, j])
         emission = differs * miscopy + (1 - differs) * (1 - miscopy)
         ahead = ahead * np.where(carriers[:, j, None] < 0, 1, emission)
         log_beta[:, j] = log_beta[:, j + 1] + np.log(ahead.mean(axis=1))
@@ -60,15 +58,18 @@ def plain_flank(side, mutation_rate, effective_size):
     return PlainFlank(side.carriers.T, side.morgans, side.callable_bp, log_beta, mutation_rate)
 
 
-def enumerate_flank(flank, grid):
-    """At each t of the grid: the likelihood summed over every ancestor, and P(w | t)[carrier, w]."""
+def enumerate_flank(flank, grid, held=()):
+    """At each t of the grid: the likelihood summed over every ancestor, and P(w | t)[carrier, w].
+
+    `held` lists sites with the allele that the ancestor must have there.
+    """
     likelihood, tracts = np.zeros(len(grid)), np.zeros((len(grid), *flank.log_beta.shape))
     for ancestor in product([0, 1], repeat=len(flank.morgans)):
-        for index, t in enumerate(grid):
-            terms = np.exp(flank.log_terms(t, np.array(ancestor)))
-            sums = terms.sum(axis=1, keepdims=True)
-            likelihood[index] += sums.prod()
-            tracts[index] += sums.prod() * terms / sums
+        if all(ancestor[site] == allele for site, allele in held):
+            terms = np.exp([flank.log_terms(t, np.array(ancestor)) for t in grid])
+            sums = terms.sum(axis=2, keepdims=True)
+            likelihood += sums.prod(axis=1)[:, 0]
+            tracts += sums.prod(axis=1, keepdims=True) * terms / sums
     return likelihood, tracts / likelihood[:, None, None]
 
 
@@ -96,7 +97,7 @@ def papers_chain(flanks, ancestors, t, bounds, step, iterations, rng):
 
 
 def draw_from_model(t, carriers, panel, sites, spacing_bp, mutation_rate, rate, effective_size, rng):
-    """A region whose carriers, its first columns, follow the model, with `sites` evenly spaced SNPs a side."""
+    """A region whose carriers, its first columns, follow the model, with `sites` SNPs a side."""
     theta = 1 / sum(1 / k for k in range(1, panel))
     distance = spacing_bp * np.arange(1, sites + 1)
     halves = []

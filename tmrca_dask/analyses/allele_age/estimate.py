@@ -116,14 +116,15 @@ def date_replicate(locus: Locus, replicate: int, rng: np.random.Generator) -> di
     carriers = np.sort(rng.permutation(locus.carriers)[: method.carriers])
     panel = np.sort(rng.permutation(locus.non_carriers)[: method.panel])
     wanted_ess = LATER_ESS if replicate else ENOUGH_ESS
+    reach, calibrated = locus.first_reach, dict[str, Any](flags=[])
     if method.published:
-        reach, reading = locus.first_reach, None
         fit = fit_published(locus.read(reach), carriers, panel, model, rng, wanted_ess)
+        _check_sites(fit)
     else:
-        reach, reading = _read_widely(locus, carriers, panel)
-        fit = fit_priced(reading, model, rng, wanted_ess)
-    if not any(side.reach for side in fit.sides):
-        raise Skip(_NO_SITES)
+        reach, fit, calibrated = _fit_calibrated(locus, carriers, panel, model, rng, wanted_ess)
+        if model.mutation_rate and "rare_variants_missing" in calibrated["flags"]:
+            model = replace(model, mutation_rate=0.0)
+            reach, fit, calibrated = _fit_calibrated(locus, carriers, panel, model, rng, wanted_ess)
     region = locus.read(reach)
     result = {
         "frequency": locus.frequency,
@@ -135,32 +136,55 @@ def date_replicate(locus: Locus, replicate: int, rng: np.random.Generator) -> di
         "star": fit.draws.astype(np.float32),
         "ess": fit.ess,
         "rhat": fit.rhat,
-        "flags": _flags(locus, fit, len(carriers), len(panel)),
+        "flags": _flags(locus, fit, len(carriers), len(panel)) + calibrated["flags"],
         **_totals(fit, region, model),
         "tracts": _tracts(fit, region, carriers),
     }
     if replicate == 0:
         result |= {"ancestor": _ancestor(fit, region), "mutations": _mutations(fit, region)}
-    if reading:
-        background = locus.background
-        if given := locus.rates.effective_size:
-            background = replace(background, effective_size=given, recent_size=given)
-        found = calibrate(
-            reading.sides, reading.clades, fit.draws, locus.frequency, background, locus.site_uncertain, rng
-        )
-        result["switches"] = reading.switches
-        result["flags"] += found.flags
-        result["statistics"] = dict(found.statistics)
-        result["calibrated"] = {
-            name: np.asarray(getattr(found, name), np.float32)
-            for name in ("tmrca_generations", "mutation_age_generations", "selection_coefficient")
-        }
-    return result
+    return calibrated | result
 
 
-def _read_widely(locus: Locus, carriers: np.ndarray, panel: np.ndarray) -> tuple[Reach, Reading]:
+def _check_sites(fit: StarFit) -> None:
+    if not any(side.reach for side in fit.sides):
+        raise Skip(_NO_SITES)
+
+
+def _fit_calibrated(
+    locus: Locus,
+    carriers: np.ndarray,
+    panel: np.ndarray,
+    model: StarModel,
+    rng: np.random.Generator,
+    wanted_ess: float,
+) -> tuple[Reach, StarFit, dict[str, Any]]:
+    reach, reading = _read_widely(locus, carriers, panel, model)
+    fit = fit_priced(reading, model, rng, wanted_ess)
+    _check_sites(fit)
+    background = locus.background
+    if given := locus.rates.effective_size:
+        background = replace(background, effective_size=given, recent_size=given)
+    found = calibrate(
+        reading.sides, reading.clades, fit.draws, locus.frequency, background, locus.site_uncertain, rng
+    )
+    names = ("tmrca_generations", "mutation_age_generations", "selection_coefficient")
+    return (
+        reach,
+        fit,
+        {
+            "switches": reading.switches,
+            "flags": list(found.flags),
+            "statistics": dict(found.statistics),
+            "calibrated": {name: np.asarray(getattr(found, name), np.float32) for name in names},
+        },
+    )
+
+
+def _read_widely(
+    locus: Locus, carriers: np.ndarray, panel: np.ndarray, model: StarModel
+) -> tuple[Reach, Reading]:
     """Widen the window until the tracts fit. Mending phase lengthens them, so look again after it."""
-    reach, model = locus.first_reach, locus.model
+    reach = locus.first_reach
     while True:
         region = locus.read(reach)
         reading = read_sides(region, carriers, panel, model)

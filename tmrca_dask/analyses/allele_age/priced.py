@@ -70,7 +70,9 @@ def _ancestor_prices(
     flank = published_flank(alone, 0.0, model.effective_size)
     gain = np.log(flank.gain[:, 0]) - generations * np.diff(flank.morgans)
     is_new = ~np.any(alone.panel == 1 - alone.carriers, axis=1)
-    return gain, np.where(is_new | clades.mutated, NEW_ALLELE_NATS, -np.log(model.genotype_error))
+    return gain, np.where(
+        is_new | clades.mutated | clades.ignored, NEW_ALLELE_NATS, -np.log(model.genotype_error)
+    )
 
 
 def fit_priced(reading: Reading, model: StarModel, rng: np.random.Generator, wanted_ess: float) -> StarFit:

@@ -15,6 +15,8 @@ from tmrca_dask.core.jit import kernel
 NEW_ALLELE_NATS = 1.0
 # A tract that has fallen this far from its best has ended.
 ENDED_NATS = 40.0
+# Two switches fewer heterozygous sites apart than this only step round a mismatch, and are not made.
+SHORTEST_STRETCH = 10
 NO_PARTNER = -1
 AS_CARRIER = -1
 
@@ -93,11 +95,18 @@ def _mend(
                 best, end, ends_on = max(on_own, on_other), j, 1 if on_other > on_own else 0
             elif max(on_own, on_other) < best - ENDED_NATS:
                 break
-        nearest = len(rows)
+        nearest, further, heterozygous = len(rows), -1, 0
         for j in range(end, -1, -1):
+            heterozygous += calls[rows[j], own] != calls[rows[j], other]
             swap[j] = changed[j, ends_on]
-            if swap[j]:
-                ends_on, nearest, switches = 1 - ends_on, j, switches + 1
+            if not swap[j]:
+                continue
+            ends_on, nearest = 1 - ends_on, j
+            if further >= 0 and heterozygous < SHORTEST_STRETCH:
+                swap[j] = swap[further] = False
+                further, switches = -1, switches - 1
+            else:
+                further, heterozygous, switches = j, 0, switches + 1
         swapping = False
         for j in range(nearest, len(rows)):
             swapping ^= j <= end and swap[j]
