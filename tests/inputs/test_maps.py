@@ -209,6 +209,12 @@ def test_a_glob_reads_only_the_contigs_in_use(tmp_path, name, pattern):
     assert (genetic_map.covers("1"), genetic_map.covers("3")) == (True, False)
 
 
+def test_a_file_named_for_a_range_of_contigs_holds_them_all(tmp_path):
+    Style().save(tmp_path / "chr1-22.txt", [*rows_of("plink", contig="1"), *rows_of("plink")])
+    Style().save(tmp_path / "chrX.txt", rows_of("plink", contig="X"))
+    assert_is_the_map(GeneticMap([str(tmp_path / "chr*.txt")], headers()))
+
+
 def test_joined_files_with_repeated_headers_and_23_for_x(tmp_path):
     rows = [*rows_of("eagle"), *rows_of("eagle", rates=CM_PER_MB * 3, contig="23")]
     assert_is_the_map(open_map(tmp_path / "map.txt", rows), "chrX", rates=CM_PER_MB * 3)

@@ -56,6 +56,10 @@ def test_track_lines_names_with_spaces_and_rows_as_they_came(tmp_path):
     assert mask.understood()["Mask"].startswith("includes a.bed; 3.2% of the 2,000 bases")
 
 
+def test_hg19s_longer_mitochondrion_is_no_other_build(tmp_path):
+    assert read_mask([write(tmp_path / "a.bed", "chrM 0 16571")], [], headers({"MT": 16569})).given
+
+
 def test_without_include_all_else_is_callable(tmp_path):
     assert list(read_mask([], [], GENOMES).callable("2", 3, 9)) == [(3, 9)]
     mask = read_mask([], [write(tmp_path / "a.bed", "2 0 1000\n1 5 6")], GENOMES)

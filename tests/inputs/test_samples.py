@@ -38,6 +38,8 @@ def read(tmp_path, text, names=NAMES, column=None):
         ("#FID\tIID\tSuperPop\tPopulation", "0\t{0}\t{2}\t{1}"),
         ("Our cohort\n\nid;breed;continent", "{0};{1};{2}"),
         ('"sample" "pop" "area"', '"{3}" "{0}" "{1}" "{2}"'),
+        ("animal,sex,pops,super_pop", "{0},{3},{1},{2}"),
+        ("animal,super_pop,group", "{0},{2},{1}"),
         ("", "{0} {1} {2}"),
         ("", "{0}\t{1}\t{2}\t{3}"),
         ("", "{0} U {1} {2}"),

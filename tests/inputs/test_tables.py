@@ -1,4 +1,5 @@
 import gzip
+import lzma
 import subprocess
 import sys
 
@@ -6,7 +7,9 @@ import fsspec
 import pytest
 
 from tests.support.saving import write
+from tests.support.vcf import bgzip
 from tmrca_dask.core.errors import InputError
+from tmrca_dask.genomes import table
 from tmrca_dask.genomes.masks import read_bed
 from tmrca_dask.genomes.text import read_text
 
@@ -69,11 +72,26 @@ def test_a_cut_off_download_is_refused(tmp_path):
             read_bed(str(tmp_path / "a.bed.gz"))
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, lzma.compress, bgzip])
+@pytest.mark.parametrize("name", ["a.bed", "a.bed.gz", "A.BED.BGZ"])
+def test_packing_is_known_by_content_and_not_by_name(tmp_path, pack, name):
+    (tmp_path / name).write_bytes(pack(b"2\t1\t5\n" * 20_000))
+    assert len(read_bed(str(tmp_path / name)).ends) == 20_000
+
+
 def test_the_size_limit_counts_unpacked_bytes(tmp_path):
     (tmp_path / "a.gz").write_bytes(gzip.compress(b"x" * 5000))
     assert len(read_text(str(tmp_path / "a.gz"), 5000)) == 5000
     with pytest.raises(InputError, match="limit of 4,999 bytes"):
         read_text(str(tmp_path / "a.gz"), 4999)
+
+
+def test_the_limits_on_lines(tmp_path, monkeypatch):
+    with pytest.raises(InputError, match="line 2: this line passes the limit"):
+        read_bed(write(tmp_path / "a.bed", "2 1 5\n" + "N" * 200_001))
+    monkeypatch.setattr(table, "MAX_LINES", 10)
+    with pytest.raises(InputError, match="limit of 10 lines"):
+        read_bed(write(tmp_path / "a.bed", "2 1 5" + "\n" * 11))
 
 
 def test_urls_are_read_like_paths():

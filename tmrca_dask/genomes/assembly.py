@@ -99,12 +99,14 @@ class Assembly:
 
     def check_end(self, url: str, line: int, contig: str, last: int) -> None:
         length = self.length(contig)
-        if length and last > length:
+        # hg19 and GRCh37 are one build, but for two bases of the mitochondrion.
+        if length and last > length and contig_key(contig) != "MT":
             of_build = f" in {self.build}" if self.build else ""
             raise problem(
                 url,
                 f"position {last:,} lies past the end of contig {contig}, which has {length:,} "
-                f"bases{of_build}. The file is of another build: use one of the genomes' build.",
+                f"bases{of_build}. The file is of another build: use one of the genomes' build, or correct "
+                "their header if that length is wrong.",
                 line,
             )
 

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes.table import CONTIG_NAMES, Table, Vocabulary, matches, name_key
+from tmrca_dask.genomes.cells import matches
+from tmrca_dask.genomes.table import CONTIG_NAMES, Table, Vocabulary, name_key
 from tmrca_dask.genomes.text import listed, problem
 
 Format = Literal[
@@ -150,7 +152,7 @@ def _guess_columns(table: Table) -> tuple[str, dict[str, int]]:
         return bool(matches(head.cells(column), pattern).mean() > 0.6)
 
     def varies(column: int) -> bool:
-        return len(set(head.texts(column))) > 0.6 * len(head) + 0.4 and len(head) > 1
+        return sum(before != after for before, after in pairwise(head.texts(column))) > 0.6 * (len(head) - 1)
 
     def is_position(column: int) -> bool:
         return mostly(column, _WHOLE) and varies(column)

@@ -36,6 +36,7 @@ _PART_OF_X = re.compile(r"[_.-]?(par[12]?|non[_-]?par)$", re.IGNORECASE)
 _CONTIG_IN_NAME = re.compile(
     r"(?<![a-z])(?:chromosome|chrom|chr)[_.-]?(\d+[ablr]?|[xyzw]|[ivx]+)(?![a-z\d])", re.I
 )
+_RANGE_IN_NAME = re.compile(r"chr1([-_]|_?to_?)(chr)?(\d\d?|x)(?![a-z\d])", re.IGNORECASE)
 _UNNAMED = ""
 _MARKERS = 5000
 _SHIFT_BP = 3_000_000
@@ -313,6 +314,8 @@ def _whole_contig(name: str) -> str:
 
 def _contig_in_name(url: str, pattern: str) -> str | None:
     """What follows `chr` in the file's name, else whatever a glob's one `*` stood for."""
+    if _RANGE_IN_NAME.search(file_name(url)):
+        return None
     if found := _CONTIG_IN_NAME.findall(file_name(url)):
         return str(found[-1]) if len(set(found)) == 1 else None
     before, star, after = pattern.partition("*")

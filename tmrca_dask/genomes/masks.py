@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.genomes.assembly import Assembly, ContigNames
+from tmrca_dask.genomes.cells import matches
 from tmrca_dask.genomes.contigs import contig_key
 from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.sources import Survey
 from tmrca_dask.genomes.store import Genomes
-from tmrca_dask.genomes.table import CONTIG_NAMES, MAX_POSITION, Table, Vocabulary, matches, read_table
+from tmrca_dask.genomes.table import CONTIG_NAMES, MAX_POSITION, Table, Vocabulary, read_table
 from tmrca_dask.genomes.text import counted, file_name, listed, problem, quoted
 
 SAMPLE = "{sample}"

@@ -8,14 +8,18 @@ from dataclasses import dataclass, replace
 from tmrca_dask.genomes.table import Table, Vocabulary, name_key, read_table
 from tmrca_dask.genomes.text import listed, problem, quoted, suggestion
 
+MAX_CELLS = 20_000_000
 NO_LABEL = frozenset({"", ".", "-", "?", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "None", "NULL", "null"})
 
 _SAMPLE = (
     "(sample|individual|indiv|ind|subject|specimen)s?(id|name|code)?|iid|id2",
     "id|name|s|accession|sgdpid",
 )
-_POPULATION = "(sub|super)?(pop|population)s?(code|id|label|name)?"
-_GROUP = "(group|cluster|clst|breed|deme|ecotype|cohort|ancestry|(sub)?species|lineage)(code|id|label|name)?"
+_POPULATION = "(sub)?(pop|population)s?(code|id|label|name)?"
+_GROUP = (
+    "(superpop(ulation)?s?|group|cluster|clst|breed|deme|ecotype|cohort|ancestry|(sub)?species|lineage)"
+    "(code|id|label|name)?"
+)
 _PLACE = "region|continent|country|location|locality|site|origin|ethnicity|label"
 _NOT_A_GROUP = "sex|gender|fid|id1|family(id)?|missing|pheno(type)?|notes?|comments?|age|relationship|ploidy"
 _SEXES = frozenset({"m", "f", "u", "male", "female", "unknown", "xx", "xy"})
@@ -28,7 +32,7 @@ _VOCABULARY = Vocabulary(
         "mother": ["(mother|maternal|mat|dam|mom|mum)(id)?|mid"],
         "other": [_NOT_A_GROUP],
     },
-    enough=lambda roles: "sample" in roles or len(roles) > 1,
+    enough=bool,
 )
 
 
@@ -46,6 +50,10 @@ class SampleTable:
 def read_sample_table(url: str, known: Collection[str], population_column: str | None = None) -> SampleTable:
     """The sample column is the one that holds the most `known` names."""
     table = read_table(url, replace(_VOCABULARY, data_words=known))
+    if table.width * len(table) > MAX_CELLS:
+        raise problem(
+            url, f"it has more than the limit of {MAX_CELLS:,} cells. Keep the columns that are needed."
+        )
     columns = [table.texts(column) for column in range(table.width)]
     if len(table) == 1 and not table.header and len({cell for (cell,) in columns if cell in known}) > 1:
         table = replace(table, lines=table.lines.repeat(table.width))
@@ -83,7 +91,8 @@ def read_sample_table(url: str, known: Collection[str], population_column: str |
 def loosely(name: str) -> str:
     """What is left of a name once case, width, a full stop and a spreadsheet's taste in numbers are gone."""
     folded = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-    return re.sub(r"^0*(\d+?)(\.0)?$", r"\1", folded)
+    number = folded.removesuffix(".0")
+    return number.lstrip("0") or "0" if number.isdecimal() else folded
 
 
 def _sample_column(table: Table, columns: Sequence[Sequence[str]], known: Collection[str]) -> int:
@@ -151,7 +160,7 @@ def _finest_named(table: Table, filled: dict[int, list[str]]) -> int | None:
                 if not keys[column].endswith("name")
                 or count.get(keys[column].removesuffix("name") + "code", -1) < count[keys[column]]
             ]
-            return max(coded, key=lambda column: (_distinct(filled[column]), "super" not in keys[column]))
+            return max(coded, key=lambda column: _distinct(filled[column]))
     unknown = [
         column
         for column, key in keys.items()

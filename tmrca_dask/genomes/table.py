@@ -19,9 +19,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tmrca_dask.core.errors import InputError
+from tmrca_dask.genomes.cells import matches, rows_by_value, split_lines, to_arrow, to_flags, to_numpy
 from tmrca_dask.genomes.text import problem, quoted, read_text
 
 MAX_POSITION = 10**12
+MAX_LINES = 50_000_000
+MAX_LINE_BYTES = 200_000
 CONTIG_NAMES = "chr|chro?m|chromosome(name)?|contig|scaffold|seqnames?|chrname|chrid"
 
 _HEAD_LINES = 200
@@ -115,7 +118,9 @@ class Table:
         return pc.utf8_trim_whitespace(cells)
 
     def texts(self, column: int) -> list[str]:
-        return [unicodedata.normalize("NFC", cell) for cell in self.cells(column).to_pylist()]
+        coded = pc.dictionary_encode(self.cells(column))
+        distinct = [unicodedata.normalize("NFC", cell) for cell in coded.dictionary.to_pylist()]
+        return [distinct[code] for code in to_numpy(coded.indices).tolist()]
 
     def groups(self, column: int) -> dict[str, NDArray[np.int64]]:
         """The rows of each contig that a column names, even if a spreadsheet made 2.0 of 2."""
@@ -203,7 +208,7 @@ def read_table(url: str, vocabulary: Vocabulary, *, first_bytes: int | None = No
     numbers = numbers[1:] if re.fullmatch(r"sep=.", top[numbers[0]]) and len(numbers) > 1 else numbers
     header_number, header = _find_header(top, numbers[:_HEAD_LINES].tolist(), separator, vocabulary)
     if header:
-        repeat = _flags(pc.equal(lines, lines[header_number]))
+        repeat = to_flags(pc.equal(lines, lines[header_number]))
         numbers = numbers[(numbers > header_number) & ~repeat[numbers]]
         if not len(numbers):
             raise problem(url, "it has a header but no rows.")
@@ -219,7 +224,14 @@ def read_table(url: str, vocabulary: Vocabulary, *, first_bytes: int | None = No
 
 def _read_lines(url: str, first_bytes: int | None) -> tuple[pa.StringArray, bool]:
     text = read_text(url, first_bytes=first_bytes)
-    return split_lines(text), '"' in text
+    if len(text) > MAX_LINES and text.count("\n") > MAX_LINES:
+        raise problem(url, f"it has more than the limit of {MAX_LINES:,} lines. Split it.")
+    lines = split_lines(text)
+    too_long = to_numpy(pc.binary_length(lines)) > MAX_LINE_BYTES
+    if too_long.any():
+        message = f"this line passes the limit of {MAX_LINE_BYTES:,} bytes. Is this the right file?"
+        raise problem(url, message, int(np.argmax(too_long)) + 1)
+    return lines, '"' in text
 
 
 def _find_separator(head: Sequence[str]) -> str:
@@ -240,7 +252,7 @@ def _find_separator(head: Sequence[str]) -> str:
         if 2 * sum(mark in line for line in head) > len(head)
     }
     best = max(scores, key=scores.__getitem__, default=_SPACES)
-    if best == "\t" and agreement([len(line.split()) - 1 for line in head]) > scores[best]:
+    if best == "\t" and agreement([len(line.split()) - 1 for line in head if "\t" in line]) > scores[best]:
         return _SPACES
     return best
 
@@ -253,7 +265,7 @@ def _find_header(
     def names(line: str) -> list[str]:
         line = line.lstrip("#")
         if separator == _SPACES or (separator == "\t" and "\t" not in line):
-            cells = _split(re.sub(r" +(?=[(\[])", "", line), _SPACES)
+            cells = _split(re.sub(r"(?<! ) +(?=[(\[])", "", line), _SPACES)
         else:
             cells = _split(line, separator)
         return cells[: _filled(cells)]
@@ -340,36 +352,3 @@ def _floats(cells: pa.StringArray) -> NDArray[np.float64] | None:
         return to_numpy(pc.cast(cells, pa.float64()))
     except pa.ArrowInvalid:
         return None
-
-
-def rows_by_value(cells: pa.StringArray) -> dict[str, NDArray[np.int64]]:
-    coded = pc.dictionary_encode(cells)
-    codes = to_numpy(coded.indices)
-    pieces = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    return dict(zip(coded.dictionary.to_pylist(), pieces, strict=False))
-
-
-def matches(cells: pa.StringArray, pattern: str) -> NDArray[np.bool_]:
-    return _flags(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
-
-
-# Arrow's own conversions import pandas, which takes longer than reading a whole map.
-
-
-def to_numpy(array: pa.Array) -> np.ndarray:
-    return np.from_dlpack(array)
-
-
-def to_arrow(array: np.ndarray) -> pa.Array:
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(array))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), buffers)
-
-
-def _flags(array: pa.BooleanArray) -> NDArray[np.bool_]:
-    return to_numpy(pc.cast(array, pa.uint8())).view(bool)
-
-
-def split_lines(text: str) -> pa.StringArray:
-    data = text.encode()
-    offsets = pa.py_buffer(np.array([0, len(data)], np.int32))
-    return pc.split_pattern(pa.StringArray.from_buffers(1, offsets, pa.py_buffer(data)), "\n").values

@@ -1,6 +1,7 @@
 """The text of a file that people type or save, and the words for talking about it."""
 
 import difflib
+import io
 from collections.abc import Iterable, Sequence
 
 import webencodings
@@ -38,10 +39,13 @@ def _read_bytes(url: str, most: int) -> bytes:
     system, path = storage.filesystem(url)
     chunks = []
     try:
-        with system.open(path, "rb") as packed, xopen(packed, "rb", threads=0) as file:
-            while most > 0 and (chunk := file.read(min(most, _CHUNK_BYTES))):
-                chunks.append(chunk)
-                most -= len(chunk)
+        with system.open(path, "rb") as packed:
+            # Without a name, xopen goes by content. Browsers unpack a download and keep its `.gz`.
+            packed.name = ""
+            with xopen(io.BufferedReader(packed), "rb", threads=0) as file:
+                while most > 0 and (chunk := file.read(min(most, _CHUNK_BYTES))):
+                    chunks.append(chunk)
+                    most -= len(chunk)
     except FileNotFoundError:
         raise problem(url, "name one file here, not a pattern." if "*" in url else "no such file.") from None
     except IsADirectoryError:

@@ -7,16 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tmrca_dask.genomes.table import (
-    CONTIG_NAMES,
-    Table,
-    Vocabulary,
-    matches,
-    read_table,
-    split_lines,
-    to_arrow,
-    to_numpy,
-)
+from tmrca_dask.genomes.cells import matches, split_lines, to_arrow, to_mask, to_numpy
+from tmrca_dask.genomes.table import CONTIG_NAMES, Table, Vocabulary, read_table
 from tmrca_dask.genomes.text import listed, problem, quoted
 
 FORMS = "2:136608646:A, rs4988235:A, 2:136608646:G:A or rs4988235:2:136608646:A. The allele may be left out"
@@ -91,7 +83,7 @@ def _read_block(table: Table, roles: dict[str, int]) -> VariantColumns:
     }
     contig, position = _places(table, roles, cells)
     has_rs_id = matches(cells["id"], r"rs\d+")
-    rs_id = pc.if_else(_mask(has_rs_id), cells["id"], blank)
+    rs_id = pc.if_else(to_mask(has_rs_id), cells["id"], blank)
     spelled = _first(cells["variant"], cells["id"])
     parts = _parse(table, spelled, blank, settled=(position > 0) | has_rs_id)
     position = np.where(position > 0, position, to_numpy(parts["position"]))
@@ -212,7 +204,7 @@ def _parse(
     for pattern in SPELLINGS:
         fits = matches(spelled, pattern) & ~done if (filled & ~done).any() else np.zeros_like(done)
         if fits.any():
-            chosen = _mask(fits)
+            chosen = to_mask(fits)
             found = pc.extract_regex(spelled.filter(chosen), f"^(?:{pattern})$")
             for field in found.type:
                 parts[field.name] = pc.replace_with_mask(parts[field.name], chosen, found.field(field.name))
@@ -226,14 +218,12 @@ def _parse(
     digits = pc.utf8_lpad(pc.replace_substring(parts["position"], ",", ""), 1, "0")
     return parts | {
         "position": pc.cast(digits, pa.int64()),
-        "id": pc.if_else(_mask(matches(parts["id"], r"(?i)rs\d+")), pc.ascii_lower(parts["id"]), parts["id"]),
+        "id": pc.if_else(
+            to_mask(matches(parts["id"], r"(?i)rs\d+")), pc.ascii_lower(parts["id"]), parts["id"]
+        ),
         "allele": pc.utf8_upper(parts["allele"]),
         "other_allele": pc.utf8_upper(parts["other_allele"]),
     }
-
-
-def _mask(flags: NDArray[np.bool_]) -> pa.BooleanArray:
-    return pc.cast(to_arrow(flags.view(np.uint8)), pa.bool_())
 
 
 def _is_filled(cells: pa.StringArray) -> pa.BooleanArray:

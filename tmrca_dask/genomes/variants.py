@@ -14,10 +14,10 @@ from pydantic import AfterValidator
 
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.genomes.assembly import ELSEWHERE_BP, ContigNames
+from tmrca_dask.genomes.cells import rows_by_value, to_numpy
 from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.sources import Needs
 from tmrca_dask.genomes.store import Genomes
-from tmrca_dask.genomes.table import rows_by_value, to_numpy
 from tmrca_dask.genomes.text import listed, quoted
 from tmrca_dask.genomes.variant_tables import FORMS, SPELLINGS, VariantColumns, read_variant_columns
 from tmrca_dask.genomes.window import Record
