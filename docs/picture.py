@@ -30,7 +30,9 @@ def main(report: Path) -> None:
         picture.paste(screen, (index * width, 0))
     picture.thumbnail((WIDTH_PIXELS, height), Image.Resampling.LANCZOS)
     (ROOT / "docs/images").mkdir(exist_ok=True)
-    picture.quantize(128, Image.Quantize.MAXCOVERAGE).save(ROOT / "docs/images/report.png", optimize=True)
+    picture.quantize(256, Image.Quantize.MEDIANCUT, kmeans=2).save(
+        ROOT / "docs/images/report.png", optimize=True
+    )
 
 
 if __name__ == "__main__":

@@ -18,6 +18,9 @@ INK, GREY, PALE = "#1d2733", "#8793a0", "#e3e8ed"
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#6b6b3a")
 BLUE, RED, GREEN = PALETTE[:3]
 
+LEGEND_COLUMNS = 4
+
+_LEGEND_CHARACTERS = 104
 _LABEL_CHARACTERS = 30
 _CHARACTER_INCHES = 0.08
 _NAMED_CONTIGS = 30
@@ -27,7 +30,9 @@ _VECTOR_POINTS = 1_000
 def label(text: object, most: int = _LABEL_CHARACTERS) -> str:
     """Users' text, short, printable, and never read as mathtext."""
     plain = "".join(character if character.isprintable() else "?" for character in str(text))
-    return (plain if len(plain) <= most else plain[: most - 1] + "…").replace("$", r"\$")
+    if len(plain) > most:
+        plain = f"{plain[: most // 2]}…{plain[-((most - 1) // 2) :]}"
+    return plain.replace("$", r"\$")
 
 
 def label_inches(labels: Sequence[str]) -> float:
@@ -42,7 +47,7 @@ def panels(
     height: float,
     left: float = 0.85,
     top: float = 0.35,
-    gap: tuple[float, float] = (0.8, 0.8),
+    gap: tuple[float, float] = (0.95, 0.8),
 ) -> list[Axes]:
     """Size the figure for `count` axes, each `height` inches tall. `gap` is across, then down."""
     across = min(across, count)
@@ -60,10 +65,11 @@ def panels(
     ]
 
 
-def legend(figure: Figure, entries: Mapping[str, Artist], across: int = 6) -> None:
-    """Along the top edge."""
+def legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
+    """Along the top edge. The names may be users' text."""
     if entries:
-        figure.legend(list(entries.values()), list(entries), loc="upper right", ncols=across)
+        names = [label(name, _LEGEND_CHARACTERS // min(LEGEND_COLUMNS, len(entries))) for name in entries]
+        figure.legend(list(entries.values()), names, loc="upper right", ncols=LEGEND_COLUMNS)
 
 
 def points(axes: Axes, x: np.ndarray, y: np.ndarray, colour: str, size: float, *, faint: bool = True) -> None:

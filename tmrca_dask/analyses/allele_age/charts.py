@@ -20,7 +20,7 @@ _FEATURED_ROWS = 4
 _MOST_TRACTS = 200
 _TRACED_REPLICATES = 5
 _NAMED_POINTS = 26
-_UNSOUND_NAME = "Flagged: do not quote"
+_UNSOUND_NAME = "Unsound: do not quote"
 
 
 def is_sound(ages: Columns) -> np.ndarray:
@@ -79,7 +79,7 @@ class AgeCharts:
             names = [self.name(row) for row in rows.tolist()]
         entries = self._key(rows, by_variant=by_population)
         height = max(0.9, rows.size * float(np.interp(rows.size, (4, 12, 60), (0.42, 0.26, 0.14))))
-        top = 0.1 + 0.22 * -(-len(entries) // 4)
+        top = 0.1 + 0.22 * -(-len(entries) // drawing.LEGEND_COLUMNS)
         (axes,) = drawing.panels(figure, height=height, left=drawing.label_inches(names), top=top)
         quantiles = self.arrays.quantiles(rows) * self.unit.per_generation
         outlines = [
@@ -101,7 +101,7 @@ class AgeCharts:
         reach = np.append(spans[:, [1, -2]], self.time("tmrca", rows))
         drawing.log_axis(axes, "x", reach.min(), reach.max())
         axes.set_xlabel(f"Time to the carriers' common ancestor ({self.unit.name})")
-        drawing.legend(figure, entries, across=4)
+        drawing.legend(figure, entries)
 
     def haplotypes(self, figure: Figure, variant: str | None = None, population: str | None = None) -> None:
         rows = self.featured(variant, population)
@@ -181,7 +181,9 @@ class AgeCharts:
             xlabel=f"Recombination clock ({self.unit.name})", ylabel=f"Mutation clock ({self.unit.name})"
         )
         entries = {"The clocks agree": diagonal, **self._key(rows, by_variant=self.few_variants)}
-        axes.legend(list(entries.values()), list(entries), loc="upper left", bbox_to_anchor=(1.06, 1))
+        axes.legend(
+            list(entries.values()), list(map(label, entries)), loc="upper left", bbox_to_anchor=(1.06, 1)
+        )
 
     def frequencies(self, figure: Figure) -> None:
         (axes,) = drawing.panels(figure, height=2.8, top=0.45)
@@ -192,7 +194,7 @@ class AgeCharts:
             xlim=(0, 1.02), xlabel="Frequency of the selected allele", ylabel=f"TMRCA ({self.unit.name})"
         )
         axes.grid(axis="y")
-        drawing.legend(figure, self._key(self.done, by_variant=self.few_variants), across=4)
+        drawing.legend(figure, self._key(self.done, by_variant=self.few_variants))
 
     def _scatter(self, axes: Axes, rows: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
         colours = self._colours(rows, by_variant=self.few_variants)
@@ -212,9 +214,7 @@ class AgeCharts:
     def _key(self, rows: np.ndarray, *, by_variant: bool) -> dict[str, Patch]:
         present = set(self.ages["variant"][rows[self.sound[rows]]]) if by_variant else ()
         colours = {
-            label(name): colour
-            for name, colour in zip(self.variants, PALETTE, strict=False)
-            if name in present
+            name: colour for name, colour in zip(self.variants, PALETTE, strict=False) if name in present
         }
         colours |= {} if self.sound[rows].all() else {_UNSOUND_NAME: GREY}
         return {name: Patch(color=colour, alpha=0.7, linewidth=0) for name, colour in colours.items()}

@@ -23,6 +23,7 @@ from tmrca_dask.analyses.section import (
 from tmrca_dask.genomes.text import counted
 
 _FEWEST_FOR_OVERVIEW = 12
+_WHOLE_TABLE_ROWS = 30
 _REFERENCES = (
     "Smith J, Coop G, Stephens M, Novembre J (2018). Estimating time to the common ancestor for a "
     "beneficial allele. Molecular Biology and Evolution 35:1003-1017.",
@@ -141,13 +142,16 @@ def _listings(charts: AgeCharts) -> list[Block]:
         "Selection": ages["selection_coefficient"],
         "ESS": np.round(ages["ess"]),
         "R\N{NON-BREAKING HYPHEN}hat": ages["rhat"],
-        "Flags": np.where(charts.sound[done], flags, "Do not quote: " + flags),
+        "Flags": np.where(charts.sound[done], flags, "Unsound: " + flags),
     }
     undated = {
         name.capitalize(): others[name] for name in ("variant", "population", "frequency", "status", "reason")
     }
+    page_rows = _WHOLE_TABLE_ROWS if done.size <= _WHOLE_TABLE_ROWS else Listing.page_rows
     listings = (
-        Listing("Ages", "From ages.parquet, which has every column and all digits.", dated, page_rows=30),
+        Listing(
+            "Ages", "From ages.parquet, which has every column and all digits.", dated, page_rows=page_rows
+        ),
         Listing("Not dated", "The other rows of ages.parquet.", undated),
     )
     return [listing for listing in listings if listing.columns["Variant"].size]

@@ -23,6 +23,7 @@ from tmrca_dask.analyses.section import (
     select,
     time_unit,
 )
+from tmrca_dask.genomes.samples import ALL
 from tmrca_dask.genomes.text import counted
 
 _FEATURED_GROUPS = 4
@@ -89,13 +90,16 @@ class _Loci:
                 "distributions",
                 "Fitted distributions of times",
                 f"The share of loci by the logarithm of their TMRCA, on {self.chromosomes}. Where there are "
-                "many genomes, each population's are averaged. Points mark the means.",
+                "many genomes, each population's are averaged. Points mark the means."
+                + f" Only the first {_MOST_POPULATIONS} are drawn."
+                * (len(set(self.groups["population"])) > _MOST_POPULATIONS),
                 self.distributions,
             ),
             Chart(
                 "counts",
                 "Differences at a locus",
-                f"How many loci show each count, as in King and Wakeley's figure 9.{some}",
+                "How many loci show each count, as in King and Wakeley's figure 9. The highest 1% are left "
+                f"out.{some}",
                 self.counts,
             ),
             Chart(
@@ -119,7 +123,7 @@ class _Loci:
 
     def name(self, group: int) -> str:
         name, population = self.groups["group"][group], self.groups["population"][group]
-        return label(name if population in ("", "all", name) else f"{name} ({population})")
+        return name if population in ("", ALL, name) else f"{name} ({population})"
 
     def distributions(self, figure: Figure) -> None:
         table = self.stored.columns("distribution")
@@ -131,7 +135,7 @@ class _Loci:
         members: dict[str, list[tuple[np.ndarray, float]]] = {}
         for group, rows in zip(self.fitted.tolist(), np.split(np.arange(ends.size), firsts[1:]), strict=True):
             below = np.interp(np.log(edges), np.log(ends[rows]), np.cumsum(table["probability"][rows]))
-            key = self.name(group) if by_group else label(self.groups["population"][group] or "unlabelled")
+            key = self.name(group) if by_group else self.groups["population"][group] or "unlabelled"
             members.setdefault(key, []).append((np.diff(below), self.groups["mean_generations"][group]))
         names = list(members)[:_MOST_POPULATIONS]
         shares = np.array([np.mean([share for share, _ in members[name]], axis=0) for name in names])
@@ -144,10 +148,11 @@ class _Loci:
                 density = share / np.log10(edges[1] / edges[0])
                 (lines[name],) = axes.plot(times, density, color=colour, linewidth=1.6)
                 axes.plot(mean, np.interp(mean, times, density), "o", color=colour, markersize=5)
-            drawing.legend(figure, lines, across=4)
+            drawing.legend(figure, lines)
             drawing.linear_axis(axes, "y", 4)
             axes.set(ylim=(0, None), ylabel="Density")
         else:
+            names = list(map(label, names))
             (axes,) = drawing.panels(
                 figure, height=0.24 * len(names), top=0.1, left=drawing.label_inches(names)
             )
@@ -214,7 +219,7 @@ class _Loci:
         axes.grid(axis="y")
         drawing.linear_axis(axes, "x", 12, whole=True)
         drawing.linear_axis(axes, "y")
-        drawing.legend(figure, entries, across=4)
+        drawing.legend(figure, entries)
 
     def rows_of(self, group: int) -> np.ndarray:
         """Those of its loci that are drawn. `loci` lists its groups in the order of `groups`."""
@@ -236,7 +241,7 @@ class _Loci:
                 own = contig % 2 == parity
                 drawing.points(axes, x[own], times[own], shade, size=2.5)
             axes.plot(*_local_means(x, times, contig), color=INK, linewidth=1)
-            axes.set(title=self.name(group), ylabel=self.unit.name.capitalize())
+            axes.set(title=label(self.name(group), 60), ylabel=self.unit.name.capitalize())
             drawing.log_axis(axes, "y", every.min(), every.max(), 4)
             genome.mark(axes, named=axes is rows[-1])
 

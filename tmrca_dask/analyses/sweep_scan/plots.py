@@ -105,6 +105,9 @@ class _Scan:
                 "Larger points have higher scores."
                 + " Hollow ones have no age that can be quoted." * bool(dated)
             )
+            caption += f" Only the first {_MOST_POPULATIONS} are drawn." * (
+                len(self.scanned) > _MOST_POPULATIONS
+            )
             blocks.append(Chart("candidates", "Candidates by population", caption, self.atlas))
         if self.candidates["score"].size:
             blocks.append(self.candidate_listing())
@@ -168,7 +171,9 @@ class _Scan:
 
     def atlas(self, figure: Figure) -> None:
         names = self.scanned[:_MOST_POPULATIONS]
-        found = select(self.candidates, np.array([name in names for name in self.candidates["population"]]))
+        found = select(
+            self.candidates, np.array([name in names for name in self.candidates["population"]], bool)
+        )
         labels, dated = [label(name) for name in names], np.isfinite(found["age"])
         (axes,) = drawing.panels(
             figure,
@@ -177,7 +182,7 @@ class _Scan:
             top=0.6 if dated.any() else 0.1,
         )
         x = self.genome.megabases(found["contig"], found["position"])
-        y = np.array([names.index(name) for name in found["population"]])
+        y = np.array([names.index(name) for name in found["population"]], int)
         sizes = np.clip(16 * found["score"] / self.stored.params.min_score, 12, 90) * (
             0.4 if x.size > 1_000 else 1
         )

@@ -1,5 +1,6 @@
 """One self-contained page for a whole job. Each analysis supplies its own section."""
 
+import contextlib
 import logging
 from collections.abc import Sequence
 
@@ -23,4 +24,5 @@ def write_report(output: str, analyses: Sequence[str]) -> None:
             exc_info=_log.isEnabledFor(logging.DEBUG),
         )
         # An earlier run's report would pass for this one's.
-        storage.remove(layout.report)
+        with contextlib.suppress(OSError):
+            storage.remove(layout.report)
