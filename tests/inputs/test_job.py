@@ -174,6 +174,7 @@ analyses:
             "",
             "line 5: analyses.ages: it needs the top-level key `recombination`",
         ),
+        ("window_bp", "nsel", "Did you mean 'carriers'?"),
         ("recombination", "recombinaton", "Did you mean 'recombination'?"),
         ("{rate: 1.2e-8}", "1e-8", "write `recombination: {rate: 1e-8}`"),
         ("{rate: 1.2e-8}", "{rate: 1e-8, map: a.vcf}", "not both"),

@@ -105,6 +105,21 @@ def test_each_genome_has_its_own_mask(tmp_path, monkeypatch):
             mask.callable("2", 0, 99, name)
 
 
+def test_a_glob_does_not_borrow_the_mask_of_a_longer_name(tmp_path):
+    write(tmp_path / "s1_chr2.bed", "2 0 10")
+    write(tmp_path / "s10_chr2.bed", "2 50 60")
+    mask = read_mask([str(tmp_path / "{sample}*.bed")], [], headers(samples=["s", "s1", "s10"]))
+    assert [list(mask.callable("2", 0, 99, name)) for name in ("s1", "s10")] == [[(0, 10)], [(50, 60)]]
+    with pytest.raises(InputError, match="only the files of other samples"):
+        mask.callable("2", 0, 99, "s")
+
+
+def test_a_whole_genomes_mask_with_other_names_is_refused_beside_a_good_one(tmp_path):
+    urls = [write(tmp_path / "a.bed", "2 0 10"), write(tmp_path / "b.bed", "NC_1 0 5\nNC_2 0 5")]
+    with pytest.raises(InputError, match=r"b\.bed: it names none"):
+        read_mask([], urls, GENOMES)
+
+
 @pytest.mark.parametrize(
     ("include", "exclude", "message"),
     [

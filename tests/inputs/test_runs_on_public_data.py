@@ -1,5 +1,7 @@
 """Each public genotype file, as it is, gives a right result or a true refusal."""
 
+import contextlib
+
 import pytest
 
 from tests.support.cohort import run
@@ -93,3 +95,16 @@ def test_males_have_two_copies_of_x_only_at_its_ends(job):
     loci = run(job("chrX_haploid_males_26.b37.vcf.gz", analysis, genetic_map=None)).table
     inner = loci.dropna(subset="differences").query("2_800_000 < start < 154_800_000")
     assert set(inner.group) == {"HG00097"}
+
+
+def test_the_specifications_files_give_a_result_or_a_message(job, real_data, tmp_path):
+    outcomes = set()
+    for path in sorted((real_data / "vcf-spec").glob("*.vcf")):
+        first = next(
+            (line.split("\t") for line in path.read_text().splitlines() if line[:1] not in "#"), "11"
+        )
+        for name, analysis in (("loci", LOCI), ("ages", ages(f"{first[0]}:{max(int(first[1]), 1)}:A"))):
+            keys = {"recombination": {"rate": 1e-8}, "output": tmp_path / path.name / name, "phased": True}
+            with contextlib.suppress(InputError):
+                outcomes.add((name, len(run(job(path, analysis) | keys).table) > 0))
+    assert {("loci", True), ("ages", True)} <= outcomes

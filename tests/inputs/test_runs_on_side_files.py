@@ -186,6 +186,15 @@ def test_a_build_that_the_files_contradict_is_refused(tmp_path):
         run(job_in(tmp_path, None, {"ages": AGES | {"variants": [f"rs{SITE}:2:150000:G"]}}))
 
 
+def test_the_lengths_in_plinks_header_are_no_sign_of_another_build(tmp_path):
+    header = {"lengths": {"2": cohort().position[-1] + 1}, "header": ["##source=PLINKv1.90"]}
+    genomes = write_records(tmp_path / "a.vcf", records(), **header)
+    job = job_in(
+        tmp_path, genomes, ["published"], recombination={"map": write(tmp_path / "m", "2 1 0\n2 900000 1\n")}
+    )
+    assert run(job).published.status[0] == "done"
+
+
 def test_an_absent_variant_needs_no_map(tmp_path):
     genomes = write_records(tmp_path / "a.vcf", records(), lengths={"2": LENGTH_BP, "4": 10**6})
     analyses = {"ages": ANALYSES["published"] | {"variants": ["4:5000:G", f"2:{SITE}:G"]}}

@@ -1,5 +1,6 @@
 """BED files, and which bases of each genome are callable."""
 
+import glob
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -65,10 +66,12 @@ def read_bed(url: str) -> Bed:
 class _Regions:
     """The bases that one path or glob lists."""
 
-    def __init__(self, pattern: str, assembly: Assembly, build: str | None, *, include: bool) -> None:
+    def __init__(
+        self, pattern: str, urls: Sequence[str], assembly: Assembly, build: str | None, *, include: bool
+    ) -> None:
         self.pattern = pattern
         self.by_contig: dict[str, Intervals] = {}
-        for url in storage.expand(pattern):
+        for url in urls:
             assembly.check_build(url, "mask", build)
             bed = read_bed(url)
             kept = _rows_to_keep(bed, include)
@@ -89,6 +92,21 @@ def _rows_to_keep(bed: Bed, include: bool) -> NDArray[np.bool_]:
     if bed.table.width > 3 and matches(next(bed.table.blocks(1)).cells(3), _STATES)[0]:
         return matches(bed.table.cells(3), "CALLABLE") == include
     return np.ones(len(bed.starts), bool)
+
+
+def _files_of(sample: str, path: str, samples: Sequence[str]) -> list[str]:
+    """What a path with `{sample}` names. `{sample}*.bed` must not give s1 the files of s10."""
+    if "/" in sample or sample in (".", "..") or glob.has_magic(sample):
+        raise InputError(f"The sample name {quoted(sample)} cannot stand for {SAMPLE} in a path. Rename it.")
+    pattern = path.replace(SAMPLE, sample)
+    urls = storage.expand(pattern)
+    if urls != [pattern]:
+        longer = [name for name in samples if sample in name and name != sample]
+        below = path[: path.index(SAMPLE)].rfind("/") + 1
+        urls = [url for url in urls if not any(name in url[below:] for name in longer)]
+    if not urls:
+        raise problem(pattern, "it names only the files of other samples.")
+    return urls
 
 
 class Mask:
@@ -173,12 +191,15 @@ class Mask:
             name for name in self._assembly.lengths if any(spelling(name, found.names) for found in regions)
         ]
 
-    def _read(self) -> None:
+    def _read(self, sample: str | None = None) -> None:
+        """The masks that all genomes share, or else those of one sample."""
         for paths, include in ((self._include, True), (self._exclude, False)):
             for path in paths:
-                if SAMPLE not in path:
+                if (SAMPLE in path) == (sample is not None):
+                    pattern = path.replace(SAMPLE, sample or "")
+                    urls = _files_of(sample, path, self._survey.samples) if sample else storage.expand(path)
                     self._regions[path, include] = _Regions(
-                        path, self._assembly, self._build, include=include
+                        pattern, urls, self._assembly, self._build, include=include
                     )
         contigs = self._assembly.lengths or self._named_contigs()
         self._check(
@@ -187,17 +208,22 @@ class Mask:
 
     def _check(self, spans: Mapping[str, tuple[int, int]]) -> None:
         regions = self._regions.values()
-        # A list of files, one for each contig, may well cover more than the genomes do.
         for include in (True, False):
             alike = [found for (_, includes), found in self._regions.items() if includes == include]
-            if alike and not any(
-                self._assembly.spelling(name, found.names) for found in alike for name in spans
-            ):
-                raise problem(
-                    alike[0].pattern,
-                    f"it names none of the genomes' contigs: it has {listed(list(alike[0].by_contig))}, and "
-                    f"they have {listed(list(spans))}. Use a mask of these contigs, or rename its own.",
-                )
+            idle = [
+                found
+                for found in alike
+                if not any(self._assembly.spelling(name, found.names) for name in spans)
+            ]
+            # A list of files, one for each contig, may well cover more than the genomes do.
+            for found in idle:
+                if len(idle) == len(alike) or len(found.by_contig) > 1:
+                    raise problem(
+                        found.pattern,
+                        f"it names none of the genomes' contigs: it has {listed(list(found.by_contig))}, "
+                        f"and they have {listed(list(spans))}. Use a mask of these contigs, or rename its "
+                        "own.",
+                    )
         if regions and not any(len(self.callable(name, *span)) for name, span in spans.items()):
             raise InputError(
                 f"{storage.redact(listed([found.pattern for found in regions]))}: the mask leaves no base "
@@ -219,20 +245,11 @@ class Mask:
             if includes == include and (name := self._assembly.spelling(contig, regions.names)):
                 yield regions.by_contig[name]
 
-    def _paths_of(self, sample: str) -> list[list[str]]:
-        if "/" in sample or sample in (".", "..") or any(mark in sample for mark in "*?["):
-            raise InputError(
-                f"The sample name {quoted(sample)} cannot stand for {SAMPLE} in a path. Rename it."
-            )
-        groups = (self._include, self._exclude)
-        return [[path.replace(SAMPLE, sample) for path in paths if SAMPLE in path] for paths in groups]
-
     def _of_sample(self, sample: str) -> "Mask":
         if sample not in self._own:
-            include, exclude = self._paths_of(sample)
-            own = Mask(include, exclude, self._survey, self._build)
+            own = Mask(self._include, self._exclude, self._survey, self._build)
             own._assembly, own._spans = self._assembly, self._spans
-            own._read()
+            own._read(sample)
             # Genomes are visited in cycles, which keeping the oldest serves better than keeping the latest.
             held = sum(found.size_bytes for mask in self._own.values() for found in mask._regions.values())
             if held > _CACHE_BYTES:

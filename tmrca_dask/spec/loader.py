@@ -16,6 +16,14 @@ from tmrca_dask.spec.document import Document, Path, Problem, read_document
 ModelType = TypeVar("ModelType", bound=BaseModel)
 
 _MOST_SHOWN = 40
+_OTHER_NAMES = {
+    "vcf": "genomes",
+    "mu": "mutation_rate",
+    "ne": "effective_size",
+    "nsel": "carriers",
+    "nanc": "panel",
+}
+"""What the papers and startmrca call our keys, where spelling would suggest nothing or the wrong one."""
 _WRONG_SHAPE = {
     "string_type": "text",
     "list_type": "a list",
@@ -137,6 +145,8 @@ def _unknown_key(path: Path, model: type[BaseModel], data: Any) -> str:
     key, known = str(path[-1]), _keys(path[:-1], model, data)
     if len(path) > 1 and key in model.model_fields:
         return "unknown key here. It belongs at the top level, with no indentation"
+    if (ours := _OTHER_NAMES.get(key.lower(), "")) in known:
+        return f"unknown key. Did you mean {ours!r}?"
     longer = [name for name in known if key.lower() in name.split("_") or name.startswith(key.lower())]
     nearest = suggestion(key, known) or (suggestion(longer[0], longer) if longer else "")
     return f"unknown key.{nearest or ' The keys here are ' + ', '.join(known)}"
