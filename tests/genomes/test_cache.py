@@ -215,7 +215,7 @@ HARMS = [Path.unlink, flip_a_bit, lambda path: path.write_bytes(path.read_bytes(
 
 
 @pytest.mark.parametrize("harm", HARMS)
-@pytest.mark.parametrize("pattern", ["call_genotype/0.1.0", "0.sites", "0.tally"])
+@pytest.mark.parametrize("pattern", ["call_genotype/0.1.0", "0.sites", "0.tally", "catalog"])
 def test_damage_in_the_cache_is_an_error_and_then_mended(tmp_path, vcf, harm, pattern):
     sent = pickle.dumps(genomes_of(vcf))
     harm(next(tmp_path.rglob(pattern)))
@@ -238,6 +238,13 @@ def test_damage_in_a_store_is_refused_until_it_is_imported_again(tmp_path, vcf, 
         genomes_of(store)
     import_store(survey([str(vcf)]), str(store), serial_map)
     assert np.array_equal(read_all(genomes_of(store)).calls, CALLS)
+
+
+@pytest.mark.parametrize("pattern", ["0.tally", "catalog", "volumes"])
+def test_cut_off_notes_in_the_cache_are_made_again(tmp_path, vcf, pattern):
+    genomes_of(vcf)
+    next(tmp_path.rglob(pattern)).write_bytes(b"")
+    assert np.array_equal(read_all(genomes_of(vcf)).calls, CALLS)
 
 
 def test_an_edited_store_is_read_afresh_without_its_notes(tmp_path, vcf):

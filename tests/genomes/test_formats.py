@@ -191,6 +191,13 @@ def test_a_cut_off_bcf_is_refused(tmp_path, clean, mode):
         open_vcf(path, tmp_path)
 
 
+def test_lengths_that_only_stand_in_are_dropped(tmp_path):
+    lines = list(vcf_lines([5], [[0, 1]]))
+    plink = write_lines(tmp_path / "a.vcf", lines, ["a"], lengths={"1": 6}, header=["##source=PLINKv1.90"])
+    unknown = write_lines(tmp_path / "b.vcf", lines, ["a"], lengths={"1": 2**31 - 1})
+    assert survey([plink]).contigs == survey([unknown]).contigs == {"1": None}
+
+
 def test_builds_that_files_give_away(tmp_path):
     def lactase(name, position, length):
         return write_vcf(

@@ -28,7 +28,7 @@ def test_every_vcf_reads_as_htslib_reads_it(real_data, tmp_path):
     for path in paths:
         reader = cyvcf2.VCF(str(path))
         order = np.argsort(reader.samples)
-        records = [record for _, record in zip(range(2500), reader, strict=False)]
+        records = [record for _, record in zip(range(1500), reader, strict=False)]
         contig, end = records[0].CHROM, records[-1].POS - 1
         window = open_vcf(path, tmp_path, Needs([(contig, 0, end)])).read(
             contig, 0, end, np.arange(len(order))

@@ -139,6 +139,16 @@ def test_a_few_unphased_heterozygotes_are_missing_where_phase_matters(opened):
     assert genomes.understood()["Phase"].startswith("1 of 29 heterozygous calls")
 
 
+def test_a_genome_that_was_never_phased_gives_no_haplotypes(opened):
+    records = [f"{position} A G 0/1 {'0|1 ' * 15}" for position in range(1, 30)]
+    genomes = opened(*records, f"30 A G 1/1 {'1/1 ' * 15}", needs=Needs(everything=True, phase=True))
+    window = genomes.read("1", 0, 30, BOTH)
+    assert window.calls[-1].tolist() == [1, 1, 1, 1]
+    assert window.phased_calls[-1].tolist() == [MISSING, MISSING, 1, 1]
+    assert genomes.carriers("1", 30, "G", BOTH).tolist() == [MISSING, MISSING, 1, 1]
+    assert genomes.understood()["Phase"].endswith("not phased: s0")
+
+
 def test_an_unphased_file_is_refused_unless_declared_phased(opened):
     records, needs = ["1 A G 0/1 1/1", "2 A G 1/0 0/0"], Needs(everything=True, phase=True)
     with pytest.raises(InputError, match=r"0.vcf is unphased: 100%.*phased: true"):

@@ -44,7 +44,17 @@ def _by_lengths(lengths: Mapping[str, int | None]) -> tuple[str, str] | None:
     return None
 
 
-def _opening_landmarks(text: str) -> dict[str, tuple[str, int]]:
+def true_lengths(lengths: Mapping[str, int | None], header: str) -> Mapping[str, int | None]:
+    """Without those that only stand in for a length: PLINK writes the last position, and others 2**31 - 1."""
+    if re.search(r"source\W+PLINK", header) and not _by_lengths(lengths):
+        return dict.fromkeys(lengths)
+    if _UNKNOWN_LENGTH in lengths.values():
+        return {contig: None if length == _UNKNOWN_LENGTH else length for contig, length in lengths.items()}
+    return lengths
+
+
+def landmarks_in(text: str) -> dict[str, tuple[str, int]]:
+    """From some lines of VCF."""
     found = {}
     for match in re.finditer(rf"\t({'|'.join(LANDMARKS)})\t", text) if "\trs" in text else ():
         fields = text[text.rfind("\n", 0, match.start()) + 1 : match.start()].split("\t")
@@ -63,7 +73,7 @@ def settle_build(
     spelling: dict[str, str] = {}
     for url, header in headers:
         declared = _by_lengths(header.contigs)
-        shown = _by_landmarks(_opening_landmarks(header.opening)) or declared
+        shown = _by_landmarks(header.landmarks) or declared
         # A name that is no human build's may be the user's own word for this one.
         if shown and build and shown[0] != build and builds_named(build):
             mend = _MEND if stated else "Use files of one build."
@@ -75,10 +85,7 @@ def settle_build(
             if shown and declared and shown[0] != declared[0]:
                 length = HUMAN_LENGTHS[shown[0]].get(key)
             name = spelling.setdefault(key, contig)
-            # PLINK writes each file's last position as the length.
-            lengths[name] = (
-                max(lengths.get(name) or 0, 0 if length in (None, _UNKNOWN_LENGTH) else length or 0) or None
-            )
+            lengths[name] = max(lengths.get(name) or 0, length or 0) or None
     return build, lengths
 
 
@@ -95,6 +102,6 @@ def check_length(url: str, contig: str, last: int, length: int | None, build: st
     # The specification puts a telomere one base past the end.
     if length and last > length + 1:
         raise InputError(
-            f"{storage.redact(url)}: the record at {contig}:{last} lies past the end of its contig, which has "
-            f"{length:,} bases{f' in {build}' if build else ''}. {_MEND}"
+            f"{storage.redact(url)}: the record at {contig}:{last} lies past the end of its contig, "
+            f"which has {length:,} bases{f' in {build}' if build else ''}. {_MEND}"
         )

@@ -23,7 +23,7 @@ def contig_key(name: str) -> str:
 
 
 def match_contig(name: str, available: Collection[str]) -> str | None:
-    """How `available` spells this contig, or None. An exact name wins, and 23 is X only if nothing else is."""
+    """How `available` spells this contig, or None. An exact name wins, and 23 is X as a last resort."""
     if name in available:
         return name
     by_key = {contig_key(other): other for other in available}

@@ -3,7 +3,7 @@
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -31,6 +31,7 @@ from tmrca_dask.genomes.vcz.whole import WholeStore
 __all__ = ["ImportNeeded", "Needs", "Survey", "import_store", "open_genomes", "survey"]
 
 _INDEX_SUFFIXES = (".tbi", ".csi", ".idx", ".gzi", ".md5")
+_EVERYWHERE = Intervals(-1, 2**60)
 _MARGIN_BP = 1_000_000
 """Around a region, records are counted but not imported: gaps are judged by the spacing near them."""
 _TASKS_BEFORE_EARLY_CHECK = 16
@@ -103,7 +104,8 @@ def _open(url: str) -> tuple[Source | WholeStore, Header]:
     name, count = Counter(header.samples).most_common(1)[0]
     if count > 1:
         raise InputError(
-            f"{storage.redact(url)} has {count} samples named {quoted(name)}. Rename them with `bcftools reheader -s`."
+            f"{storage.redact(url)} has {count} samples named {quoted(name)}. "
+            "Rename them with `bcftools reheader -s`."
         )
     return source, header
 
@@ -137,20 +139,26 @@ def open_genomes(survey: Survey, needs: Needs, cache_url: str, run: TaskMap | No
         for contig in sorted(outlines, key=lambda name: storage.natural_order(contig_key(name)))
     }
     genomes = Genomes(survey.samples, ordered, survey.phased)
-    imported = _rows_needed(genomes, needs)
+    regions = _regions_needed(genomes, needs)
+    imported = _rows_needed(genomes, regions)
     for part, store in stores.items():
         store.verify(part, list(imported.get(part, ())), cache_url, write=run is not None)
     must_be_phased = needs.phase and not survey.phased
-    _import_rows([entry for entry in volumes if entry[0] in imported], imported, must_be_phased, run)
+    _import_rows(
+        [entry for entry in volumes if entry[0] in imported], imported, cache_url, must_be_phased, run
+    )
     rows = [(part, row) for part in imported for row in imported[part]]
-    concurrently(cache_url if volumes else parts[0].url, lambda pair: pair[0].tally(pair[1]), rows)
+    concurrently(cache_url, lambda pair: pair[0].tally(pair[1]), rows)
+    unphased: tuple[str, ...] = ()
     if must_be_phased:
         assemble.check_phase(imported)
-    if not needs.everything:
+        unphased = assemble.unphased_samples(imported)
+    if indexes and not needs.everything:
         for contig, outline in ordered.items():
-            ordered[contig] = outline._replace(lacking=genomes.track(contig).lacking(imported))
-    summary = assemble.summarise(imported, survey.samples, survey.phased)
-    return replace(genomes, outlines=ordered, summary=summary)
+            lacking = genomes.track(contig).lacking(imported) if contig in regions else _EVERYWHERE
+            ordered[contig] = outline._replace(lacking=lacking)
+    summary = assemble.summarise(imported, survey.samples, survey.phased, unphased)
+    return Genomes(survey.samples, ordered, survey.phased, unphased, summary, epoch)
 
 
 def _by_contig(regions: Sequence[tuple[str, int, int]]) -> dict[str, Intervals]:
@@ -179,41 +187,42 @@ def _volumes_needed(index: Index, regions: Mapping[str, Intervals], everything: 
     return chosen
 
 
-def _rows_needed(genomes: Genomes, needs: Needs) -> assemble.Imported:
+def _regions_needed(genomes: Genomes, needs: Needs) -> dict[str, Intervals]:
+    """By the genomes' own names for their contigs."""
     if needs.everything:
-        regions = [(contig, -1, outline.last) for contig, outline in genomes.outlines.items()]
-    else:
-        flank = needs.id_flank_bp
-        regions = [(contig, at - 1 - flank, at + flank) for _, contig, at in genomes.locate_ids(needs.ids)]
-        regions += needs.regions
-    names = ContigNames(genomes.outlines)
-    imported: dict[Part, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for name, ranges in _by_contig(regions).items():
+        return dict.fromkeys(genomes.outlines, _EVERYWHERE)
+    flank, names = needs.id_flank_bp, ContigNames(genomes.outlines)
+    around_ids = [(contig, at - 1 - flank, at + flank) for _, contig, at in genomes.locate_ids(needs.ids)]
+    regions: dict[str, Intervals] = {}
+    for name, ranges in _by_contig([*around_ids, *needs.regions]).items():
         if contig := names.match(name):
-            track = genomes.track(contig)
-            for part, row in dict.fromkeys(
-                rows[:2] for start, end in ranges for rows in track.rows(start, end)
-            ):
-                if track.key not in imported[part][row]:
-                    imported[part][row].append(track.key)
+            regions[contig] = regions.get(contig, Intervals()) | ranges
+    return regions
+
+
+def _rows_needed(genomes: Genomes, regions: Mapping[str, Intervals]) -> assemble.Imported:
+    imported: dict[Part, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for contig, ranges in regions.items():
+        track = genomes.track(contig)
+        for part, row in dict.fromkeys(rows[:2] for start, end in ranges for rows in track.rows(start, end)):
+            imported[part][row].append(track.key)
     return dict(imported)
 
 
 def _import_rows(
     volumes: Sequence[tuple[Part, Index, int]],
     imported: assemble.Imported,
+    cache_url: str,
     must_be_phased: bool,
     run: TaskMap | None,
 ) -> None:
     tasks: list[tuple[Part, Conversion]] = []
     size_bytes = seconds = 0.0
-    listings = (
-        concurrently(volumes[0][0].url, lambda entry: storage.list_files(entry[0].note_url("")), volumes)
-        if volumes
-        else []
-    )
-    for (part, index, number), names in zip(volumes, map(set, listings), strict=True):
-        if rows := sorted(row for row in imported[part] if f"{row}.tally" not in names):
+    wanted = [(part, row) for part, _, _ in volumes for row in imported[part]]
+    present = concurrently(cache_url, lambda pair: pair[0].has_row(pair[1]), wanted)
+    lacking = {pair for pair, found in zip(wanted, present, strict=True) if not found}
+    for part, index, number in volumes:
+        if rows := sorted(row for row in imported[part] if (part, row) in lacking):
             catalog = index.catalogs[number]
             feed = Feed(index.source, index.volumes[number], catalog, 0, catalog.records)
             tasks += [

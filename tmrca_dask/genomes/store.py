@@ -11,7 +11,7 @@ from tmrca_dask.core.errors import TmrcaError
 from tmrca_dask.core.identity import digest
 from tmrca_dask.genomes.contigs import match_contig
 from tmrca_dask.genomes.intervals import Intervals
-from tmrca_dask.genomes.vcz import reader
+from tmrca_dask.genomes.vcz import lookup, reader
 from tmrca_dask.genomes.vcz.catalog import search_ids
 from tmrca_dask.genomes.vcz.part import cache
 from tmrca_dask.genomes.vcz.sealed import VERSION
@@ -33,6 +33,8 @@ class Genomes:
     outlines: Mapping[str, Outline]
     all_phased: bool
     """The user declares that calls written with `/` are phased too."""
+    unphased_samples: tuple[str, ...] = ()
+    """Where phase matters, even their homozygous calls are missing: alone, these make false haplotypes."""
     summary: Mapping[str, str] = field(default_factory=dict)
     epoch: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -43,7 +45,7 @@ class Genomes:
 
     @cached_property
     def _identity(self) -> str:
-        return digest(VERSION, self.samples, self.all_phased)[:16]
+        return digest(VERSION, self.samples, self.all_phased, self.unphased_samples)[:16]
 
     def track(self, contig: str) -> Track:
         def make() -> Track:
@@ -87,10 +89,10 @@ class Genomes:
         return self.track(contig).record_count(start, end)
 
     def find(self, contig: str, position: int) -> list[Record]:
-        """The variants at a position: the SNP first, then indels and the rest, then those that fail a filter."""
+        """The variants at a position: the SNP, then indels and the rest, then any that fail a filter."""
         if match_contig(contig, self.outlines) is None:
             return []
-        return reader.find_records(self._imported(contig, position - 1, position), position)
+        return lookup.find_records(self._imported(contig, position - 1, position), position)
 
     def locate_ids(self, ids: Sequence[str]) -> list[tuple[str, str, int]]:
         """Each ID found, with its contig and position, whether or not its genotypes were imported."""
@@ -122,7 +124,7 @@ class Genomes:
         """
         selection, repeats = self._selection(samples)
         track = self._imported(contig, position - 1, position)
-        carried = reader.read_carriers(track, position, allele, selection, self.all_phased)
+        carried = lookup.read_carriers(track, position, allele, selection, self.all_phased)
         return carried.reshape(-1, 2)[repeats].ravel()
 
     def read(
@@ -150,9 +152,9 @@ class Genomes:
 
         def make() -> tuple[reader.Selection, np.ndarray | slice]:
             distinct, repeats = np.unique(samples, return_inverse=True)
-            if len(distinct) == len(samples):
-                return reader.Selection([self.samples[sample] for sample in samples.tolist()]), slice(None)
-            return reader.Selection([self.samples[sample] for sample in distinct.tolist()]), repeats
+            repeated = len(distinct) < len(samples)
+            names = [self.samples[sample] for sample in (distinct if repeated else samples).tolist()]
+            return reader.Selection(names, self.unphased_samples), repeats if repeated else slice(None)
 
         return cache.get((self.epoch, samples.tobytes()), make)
 

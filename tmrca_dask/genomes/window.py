@@ -57,7 +57,7 @@ class Window:
     calls: np.ndarray
     """int8[sites, 2 * samples], C order: an allele code, MISSING or ABSENT."""
     unphased: np.ndarray
-    """bool[sites, samples]: the heterozygous calls that lack phase."""
+    """bool[sites, samples]: the heterozygous calls that lack phase, and all of a sample never phased."""
     called: Sequence[Intervals] | None = None
     """From a gVCF or an all-sites VCF, the bases of the range at which each sample has a call.
 

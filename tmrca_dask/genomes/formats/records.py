@@ -151,8 +151,8 @@ class Address(NamedTuple):
 class Batch(NamedTuple):
     address: Address
     records: Records
-    genotypes: Callable[[slice], tuple[np.ndarray, np.ndarray]]
-    """Some rows' calls, int8[rows, 2 * samples], and whether each is phased, bool[rows, samples]."""
+    genotypes: Callable[[slice, np.ndarray, np.ndarray], None]
+    """Fills in some rows' calls, int8[rows, 2 * samples], and whether each is phased, bool[rows, samples]."""
     checksums: Mapping[str, int | None] = {}
     """In a store, those of the chunk files that `genotypes` has read. None for one rightly left unwritten."""
 
@@ -201,8 +201,8 @@ class Header:
     samples: tuple[str, ...]
     """In the file's order."""
     contigs: Mapping[str, int | None]
-    opening: str
-    """The text of the header and of the first records, where the format has any."""
+    landmarks: Mapping[str, tuple[str, int]]
+    """Where the first records put well-known variants."""
 
 
 class Source(Protocol):
@@ -220,6 +220,10 @@ class Source(Protocol):
     def samples(self) -> tuple[str, ...]: ...
     @property
     def seekable(self) -> bool: ...
+
+    @property
+    def bytes_per_second(self) -> float:
+        """Roughly how fast it is imported."""
 
     def volumes(self) -> list[Volume]: ...
 

@@ -79,9 +79,13 @@ def index_lines(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
             stop = _find(text, np.int64(_SEMICOLON), at, tabs[7])
             if stop - at > 3 and text[at] == _A and text[at + 1] == _A and text[at + 2] == _EQUALS:
                 aa_start, aa_end = at + 3, stop
-            elif stop - at > 4 and text[at] == _E and text[at + 1] == _N:
-                if text[at + 2] == _D and text[at + 3] == _EQUALS:
-                    info_end = max(_number(text, at + 4, stop), 0)
+            elif stop - at > 4 and (text[at], text[at + 1], text[at + 2], text[at + 3]) == (
+                _E,
+                _N,
+                _D,
+                _EQUALS,
+            ):
+                info_end = max(_number(text, at + 4, stop), 0)
             at = stop + 1
         row = numbers[count]
         row[POSITION], row[INFO_END], row[CALLS_START], row[CALLS_END] = position, info_end, tabs[8] + 1, end

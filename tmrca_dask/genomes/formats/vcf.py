@@ -6,9 +6,10 @@ No tabix or CSI index is ever used to find a record, so a stale one does no harm
 import hashlib
 import re
 import struct
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ import numpy as np
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.identity import digest
+from tmrca_dask.genomes.builds import landmarks_in, true_lengths
 from tmrca_dask.genomes.formats import bcf_kernels, text_kernels
 from tmrca_dask.genomes.formats.records import Address, Batch, Grid, Header, Records, Volume
 from tmrca_dask.genomes.formats.stream import Stream, concurrently
@@ -32,8 +34,8 @@ _FAULTS = {
     text_kernels.MANY_COLUMNS: "has more columns than the #CHROM line names. Mend one of the two",
     text_kernels.BAD_POSITION: "has a POS that is not a whole number. Write it in plain digits",
     text_kernels.BAD_CALL: "has a genotype for {sample} that is not of the form 0|1, 0/1, 0 or a dot",
-    text_kernels.POLYPLOID: "gives {sample} more than two alleles. Only haploids and diploids can be analysed",
-    text_kernels.SECOND_HEADER: "is a second header. Join VCFs with `bcftools concat`, or list them in the job",
+    text_kernels.POLYPLOID: "gives {sample} more than two alleles. Only haploids and diploids are analysed",
+    text_kernels.SECOND_HEADER: "is a second header. Join VCFs with `bcftools concat`, or name each one",
     text_kernels.BAD_RECORD: "is not a valid BCF record. Write the file again with bcftools",
 }
 
@@ -68,6 +70,10 @@ class VcfFile:
     @property
     def seekable(self) -> bool:
         return self.stream.compression != "gzip"
+
+    @property
+    def bytes_per_second(self) -> float:
+        return 2e8 if self.stream.compression == "none" else 4e6
 
     def check_unchanged(self) -> None:
         self.stream.check_unchanged()
@@ -177,17 +183,13 @@ class VcfFile:
         return Batch(address, records, partial(self._genotypes, array, numbers, records)), used
 
     def _genotypes(
-        self, data: np.ndarray, numbers: np.ndarray, records: Records, rows: slice
-    ) -> tuple[np.ndarray, np.ndarray]:
-        numbers = numbers[rows]
-        calls = np.empty((len(numbers), 2 * len(self.samples)), np.int8)
-        phased = np.empty((len(numbers), len(self.samples)), np.bool_)
+        self, data: np.ndarray, numbers: np.ndarray, records: Records, rows: slice, *out: np.ndarray
+    ) -> None:
         decode = bcf_kernels.decode_calls if self.dictionary else text_kernels.parse_calls
-        fault, row, sample = decode(data, numbers, calls, phased)
+        fault, row, sample = decode(data, numbers[rows], *out)
         if fault:
             problem = _FAULTS[fault].format(sample=self.samples[min(sample, len(self.samples) - 1)])
             raise self._fault(f"has a record at {records.name(rows.start + row)} that {problem}")
-        return calls, phased
 
     def _bcf_trait(self, dictionary: _Dictionary, text: str) -> str:
         try:
@@ -218,11 +220,20 @@ def open_vcf(url: str, info: Mapping[str, Any]) -> tuple[VcfFile, Header]:
     column_line = text[text.rfind("\n#CHROM") + 1 :].rstrip("\0").rstrip()
     if "\t" not in column_line:
         raise InputError(f"{name}: the #CHROM line has no tabs. A VCF's columns are separated by tabs.")
-    samples = tuple(sample.strip() for sample in column_line.split("\t")[9:])
+    samples = tuple(sys.intern(sample.strip()) for sample in column_line.split("\t")[9:])
+    lengths, dictionary = _parse_definitions(tuple(_DEFINITION.findall(text)))
+    landmarks = {} if binary else landmarks_in(data.decode(errors="replace"))
+    header = Header(samples, true_lengths(lengths, text), landmarks)
+    return VcfFile(stream, samples, header_bytes, dictionary if binary else None), header
+
+
+@lru_cache(maxsize=1)
+def _parse_definitions(lines: tuple[tuple[str, str], ...]) -> tuple[dict[str, int | None], _Dictionary]:
+    """Cached, since thousands of files may each declare the same thousands of scaffolds."""
     lengths: dict[str, int | None] = {}
     contigs: dict[str, int] = {}
     keys = {"PASS": 0}
-    for kind, body in _DEFINITION.findall(text):
+    for kind, body in lines:
         attributes = dict(_ATTRIBUTE.findall(body))
         numbers, label = contigs if kind == "contig" else keys, attributes.get("ID", "")
         given = attributes.get("IDX", "")
@@ -230,11 +241,8 @@ def open_vcf(url: str, info: Mapping[str, Any]) -> tuple[VcfFile, Header]:
         if kind == "contig":
             length = attributes.get("length", "")
             lengths[label] = int(length) if length.isdecimal() else None
-    dictionary = _Dictionary(*({n: label for label, n in found.items()} for found in (contigs, keys)))
-    opening = text if binary else data.decode(errors="replace")
-    return VcfFile(stream, samples, header_bytes, dictionary if binary else None), Header(
-        samples, lengths, opening
-    )
+    labels = ({number: label for label, number in numbers.items()} for numbers in (contigs, keys))
+    return lengths, _Dictionary(*labels)
 
 
 def _read_header(stream: Stream, name: str) -> tuple[bytes, int]:

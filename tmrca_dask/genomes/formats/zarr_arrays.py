@@ -49,14 +49,19 @@ class Arrays:
             self._group = zarr.open_group(store, mode="r", use_consolidated=False)
         except (FileNotFoundError, ValueError) as error:
             raise InputError(
-                f"{storage.redact(url)} is a folder, but not a whole VCF Zarr store. For the VCFs in a folder, "
-                "write a glob such as FOLDER/*.vcf.gz."
+                f"{storage.redact(url)} is a folder, but not a whole VCF Zarr store. "
+                "For the VCFs in a folder, write a glob such as FOLDER/*.vcf.gz."
             ) from error
 
     @property
     def checksums(self) -> dict[str, int | None]:
         """Of each file asked for, or None if it is missing."""
         return self._files.checksums
+
+    @property
+    def attributes(self) -> str:
+        """As text. Among them are the lines of the VCF's header."""
+        return str(self._group.attrs.asdict())
 
     def __contains__(self, name: str) -> bool:
         if name not in self._arrays:

@@ -1,11 +1,11 @@
 """VCF Zarr that other programs wrote, in Zarr format 2 or 3.
 
 Zarr 3 does not write a chunk that holds only the fill value, and for genotypes that value is the reference
-allele. A lost chunk looks the same. So a missing one is accepted only where the rest of the store proves it empty.
+allele. A lost chunk looks the same. So a missing one is accepted only where the store proves it empty.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -14,6 +14,7 @@ import numpy as np
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.identity import digest
+from tmrca_dask.genomes.builds import true_lengths
 from tmrca_dask.genomes.formats.records import Address, Batch, Grid, Header, Kind, Records, Volume
 from tmrca_dask.genomes.formats.stream import changed, version_of
 from tmrca_dask.genomes.formats.text_kernels import MAX_ALLELE
@@ -52,6 +53,7 @@ class ZarrStore:
     sparse: frozenset[str]
     """The arrays of which most chunks are unwritten, so that one more is no sign of loss."""
     seekable: bool = True
+    bytes_per_second: float = 4e6
 
     def known_sorted(self) -> bool:
         return False
@@ -88,12 +90,7 @@ class ZarrStore:
             records = self._records(arrays, rows, contigs, filters)
             checksums: dict[str, int | None] = {}
             read = cache(partial(self._genotypes, arrays, rows, records, checksums))
-            yield Batch(
-                Address(first, 0),
-                records,
-                lambda some, read=read: (read()[0][some], read()[1][some]),
-                checksums,
-            )  # type: ignore[misc]
+            yield Batch(Address(first, 0), records, partial(_fill, read), checksums)
 
     def _records(self, arrays: Arrays, rows: slice, contigs: list[str], filters: list[str]) -> Records:
         count = rows.stop - rows.start
@@ -146,8 +143,8 @@ class ZarrStore:
         if (polyploid := stored[:, :, 2:] != ABSENT).any():
             row, sample, _ = np.argwhere(polyploid)[0]
             raise InputError(
-                f"{storage.redact(self.url)} has a record at {records.name(row)} that gives {self.samples[sample]} "
-                "more than two alleles. Only haploids and diploids can be analysed."
+                f"{storage.redact(self.url)} has a record at {records.name(row)} that gives "
+                f"{self.samples[sample]} more than two alleles. Only haploids and diploids are analysed."
             )
         calls = stored
         if stored.dtype != np.int8 or stored.shape[2] != 2:
@@ -175,6 +172,11 @@ class ZarrStore:
             if doubtful and 2 * phased[heterozygous].sum() >= heterozygous.sum():
                 raise arrays.damaged(f"the chunk {doubtful[0]} is missing, though the others are phased")
         return phased.astype(np.bool_, copy=False)
+
+
+def _fill(read: Callable[[], Sequence[np.ndarray]], rows: slice, *out: np.ndarray) -> None:
+    for target, values in zip(out, read(), strict=True):
+        target[:] = values[rows]
 
 
 def _texts(values: np.ndarray) -> list[str]:
@@ -218,7 +220,7 @@ def _check_unwritten_calls(
         if not (mask_agrees and (fill < 0 or (fill == 0 and explained[part[0]].all()))):
             raise arrays.damaged(
                 f"the chunk {path} is missing",
-                "Zarr leaves out a chunk of reference alleles alone, but nothing in the store shows that this was one. ",
+                "Zarr leaves out a chunk of reference alleles alone, but nothing shows that this was one. ",
             )
 
 
@@ -226,8 +228,8 @@ def open_zarr(url: str) -> tuple[ZarrStore, Header]:
     arrays = Arrays(url)
     if CALLS not in arrays and "variant_position" in arrays:
         raise InputError(
-            f"{storage.redact(url)} has no genotypes. bio2zarr drops them if the VCF's header does not declare GT. "
-            "Name the VCF instead."
+            f"{storage.redact(url)} has no genotypes. bio2zarr drops them if the VCF's header "
+            "does not declare GT. Name the VCF instead."
         )
     calls, samples = arrays[CALLS], tuple(_texts(arrays.read("sample_id")))
     if calls.ndim != 3 or calls.shape[:2] != (arrays["variant_position"].shape[0], len(samples)):
@@ -248,11 +250,8 @@ def open_zarr(url: str) -> tuple[ZarrStore, Header]:
     )
     size_bytes = sum(size for size, _ in versions.values())
     store = ZarrStore(url, size_bytes, digest(url, versions), samples, calls.shape[0], _grid(arrays), sparse)
-    return store, Header(
-        samples,
-        {name: length if length > 0 else None for name, length in zip(contigs, lengths, strict=True)},
-        "",
-    )
+    declared = {name: length if length > 0 else None for name, length in zip(contigs, lengths, strict=True)}
+    return store, Header(samples, true_lengths(declared, arrays.attributes), {})
 
 
 def _grid(arrays: Arrays) -> Grid:

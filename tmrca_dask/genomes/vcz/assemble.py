@@ -18,6 +18,7 @@ from tmrca_dask.genomes.vcz.part import Part, cache
 from tmrca_dask.genomes.vcz.track import Outline
 
 MAX_UNPHASED_SHARE = 0.1
+_FEWEST_TO_JUDGE = 20
 _LEFT_OUT = {
     Kind.FILTERED: "that fail a FILTER",
     Kind.INDEL: "of indels",
@@ -69,8 +70,8 @@ def outline_contigs(
         for (_, last, url), (first, _, other_url) in pairwise(spans):
             if first <= last and url != other_url:
                 raise InputError(
-                    f"{storage.redact(url)} and {storage.redact(other_url)} overlap at {contig}:{first}. Name only "
-                    "one, or join them: `bcftools merge` for different samples, `bcftools concat -a` for regions."
+                    f"{storage.redact(url)} and {storage.redact(other_url)} overlap at {contig}:{first}. "
+                    "Name one, or join them: `bcftools merge` for samples, `bcftools concat -a` for regions."
                 )
         check_length(spans[-1][2], contig, spans[-1][1], by_key.get(key), build)
         last = max(run.last for run, _, _ in found)
@@ -105,12 +106,29 @@ def check_phase(imported: Imported, tolerated_share: float = MAX_UNPHASED_SHARE)
         if count > tolerated_share * total:
             raise InputError(
                 f"{storage.redact(url)} is unphased: {count / total:.0%} of its heterozygous calls"
-                f"{f' on contig {key}' if key else ''} are written like 0/1, not 0|1, and this job needs haplotypes. "
-                "Phase it, with SHAPEIT or Beagle for example. If it is phased already, say `phased: true`."
+                f"{f' on contig {key}' if key else ''} are written like 0/1, not 0|1, and this job needs "
+                "haplotypes. Phase it, with SHAPEIT or Beagle for example. If it is phased already, "
+                "say `phased: true`."
             )
 
 
-def summarise(imported: Imported, samples: Sequence[str], all_phased: bool) -> dict[str, str]:
+def unphased_samples(imported: Imported) -> tuple[str, ...]:
+    """Those that were not phased at all, as when a few genomes are merged into a phased panel."""
+    counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2, np.int64))
+    for part, rows in imported.items():
+        tallied = (part.tally(row).heterozygous for row in rows)
+        total = sum(found.astype(np.int64) for found in tallied if found.size)
+        if isinstance(total, np.ndarray):
+            for name, own in zip(part.catalog().samples, total.T, strict=True):
+                counts[name] += own
+    return tuple(
+        sorted(name for name, (every, loose) in counts.items() if loose > max(every / 2, _FEWEST_TO_JUDGE))
+    )
+
+
+def summarise(
+    imported: Imported, samples: Sequence[str], all_phased: bool, unphased_names: Sequence[str]
+) -> dict[str, str]:
     """Refuses records that have no genotypes at all."""
     kinds = np.zeros(DUPLICATE + 1, np.int64)
     edges = defaultdict(list)
@@ -126,8 +144,9 @@ def summarise(imported: Imported, samples: Sequence[str], all_phased: bool) -> d
         kinds += count_kinds(np.array(position), np.array(kind, np.uint8), table)
     if kinds.sum() and not with_calls:
         raise InputError(
-            f"{storage.redact(next(iter(imported)).source_url)} has no called genotypes where the job needs them: "
-            "FORMAT lacks GT, or every call is missing. Dosages and likelihoods are not read, so call genotypes first."
+            f"{storage.redact(next(iter(imported)).source_url)} has no called genotypes where the job "
+            "needs them: FORMAT lacks GT, or every call is missing. Dosages and likelihoods are not read, "
+            "so call genotypes first."
         )
     summary = {"Sites": f"{counted(int(kinds[Kind.SNP]), 'SNP record')} kept of the {kinds.sum():,} imported"}
     if left_out := [f"{kinds[kind]:,} {reason}" for kind, reason in _LEFT_OUT.items() if kinds[kind]]:
@@ -139,6 +158,8 @@ def summarise(imported: Imported, samples: Sequence[str], all_phased: bool) -> d
         summary["Phase"] = (
             f"{unphased:,} of {heterozygous:,} heterozygous calls are written without phase: {treatment}"
         )
+    if unphased_names:
+        summary["Phase"] += f". So are all calls of the samples that are not phased: {listed(unphased_names)}"
     partial = {part.source_url: len(samples) - len(part.catalog().samples) for part in imported}
     if lacking := [f"{storage.redact(url)} ({count:,})" for url, count in partial.items() if count]:
         summary["Absent samples"] = f"missing data in {listed(lacking)}"

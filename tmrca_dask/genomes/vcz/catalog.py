@@ -188,7 +188,8 @@ def check_order(url: str, stretches: Sequence[Any]) -> None:
 
 def unsorted(url: str, record: str, before: str) -> InputError:
     return InputError(
-        f"{storage.redact(url)} is not sorted: {record} comes after {before}. Sort the VCF with `bcftools sort`."
+        f"{storage.redact(url)} is not sorted: {record} comes after {before}. "
+        "Sort the VCF with `bcftools sort`."
     )
 
 

@@ -25,6 +25,7 @@ class Columns:
 
     def __init__(self, width: int, columns: np.ndarray, out_columns: np.ndarray) -> None:
         self.width = width
+        self.span = width, int(columns.min()), int(columns.max())
         self.out_columns = np.zeros(width, np.int64)
         self.out_columns[columns] = out_columns
         bits = np.zeros(64 * (width // 64 + 2), np.bool_)
@@ -60,7 +61,7 @@ class Chunk:
             if len(lacking):
                 self._decode(lacking)
         kernels.scatter(
-            self._nonzero, self._slots, self._rare, columns.width, rows, out_rows,
+            self._nonzero, self._slots, self._rare, columns.span, rows, out_rows,
             columns.wanted, columns.out_columns, out,
         )  # fmt: skip
 

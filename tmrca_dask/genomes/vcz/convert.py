@@ -108,12 +108,14 @@ def convert(task: Conversion) -> None:
             continue
         target = slice(filled, done - row * size)
         if source.samples == layout.samples:
-            calls[target], phased[target] = batch.genotypes(rows)
+            batch.genotypes(rows, calls[target], phased[target])
         else:
             columns = [column_of[name] for name in source.samples]
+            own_pairs = np.empty((target.stop - filled, len(columns)), np.int16)
+            own_phased = np.empty(own_pairs.shape, np.bool_)
+            batch.genotypes(rows, own_pairs.view(np.int8), own_phased)
             calls[target], phased[target] = MISSING, False
-            some_calls, phased[target, columns] = batch.genotypes(rows)
-            calls.view(np.uint16)[target, columns] = some_calls.view(np.uint16)
+            calls.view(np.int16)[target, columns], phased[target, columns] = own_pairs, own_phased
         parts.append(batch.records[rows])
         sources[source.url] = source
         checksums |= batch.checksums if layout.grid.in_place else {}
@@ -159,13 +161,15 @@ def _write_row(
     for source in sources:
         source.check_unchanged()
     layout = task.layout
-    sites, stretches = describe(
+    sites, stretches, heterozygous = describe(
         " or ".join(source.url for source in sources), layout.samples, records, calls, phased
     )
     files = {} if layout.grid.in_place else dict(layout.row_files(row, records, calls, phased))
     files[f"{FOLDER}/{row}.sites"] = seal(sites)
     checksums = checksums | {path: crc32(data) for path, data in sorted(files.items())}
-    files[f"{FOLDER}/{row}.tally"] = seal(Tally(checksums, stretches, layout.region_index(row, records)))
+    files[f"{FOLDER}/{row}.tally"] = seal(
+        Tally(checksums, stretches, heterozygous, layout.region_index(row, records))
+    )
     publish_all(task.store_url, files)
 
 

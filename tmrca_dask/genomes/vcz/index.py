@@ -18,9 +18,6 @@ from tmrca_dask.genomes.vcz.catalog import Catalog, check_order, scan
 from tmrca_dask.genomes.vcz.notes import FOLDER
 from tmrca_dask.genomes.vcz.sealed import Damaged, seal, unseal
 
-_BYTES_PER_SECOND = 4e6
-"""Of a whole import of compressed VCF. Rough, as files compress very differently."""
-
 
 class ImportNeeded(TmrcaError):
     """Some genotypes are not imported yet."""
@@ -115,8 +112,9 @@ def catalogue(
             if storage.exists(index.cache_url):
                 index.keys[number] = index.source.content_key(index.volumes[number])
             if not index.load(number):
-                size = sum(index.size_bytes(number) for index, number in lacking[done:])
-                raise ImportNeeded(size, size / _BYTES_PER_SECOND)
+                left = [(index.size_bytes(number), index.source) for index, number in lacking[done:]]
+                seconds = sum(size / source.bytes_per_second for size, source in left)
+                raise ImportNeeded(sum(size for size, _ in left), seconds)
     elif lacking:
         tasks = [(index.source, index.volumes[number], number, index.cache_url) for index, number in lacking]
         for (index, number), key in zip(lacking, run("Indexing genomes", _scan_volume, tasks), strict=True):

@@ -23,38 +23,53 @@ def _lowest_bit(context: Any, word: Any) -> Any:
 
 
 @kernel
-def survey_calls(pairs: np.ndarray, phased: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def survey_calls(
+    pairs: np.ndarray, phased: np.ndarray, keys: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each record, given each call's two bytes as one uint16: a hash, and four counts.
 
     The hash is the sum of key x call over samples, so their order does not matter. The counts are the flags,
-    the highest allele + 2 (as unsigned, so large for any invalid one), heterozygotes, and those without phase.
+    the highest allele + 2 (unsigned, so large for an invalid one), heterozygotes, and those without phase.
+    The last two are also summed by sample.
     """
     hashes = np.empty(len(pairs), np.uint64)
     counts = np.empty((len(pairs), 4), np.int32)
+    by_sample = np.zeros((2, pairs.shape[1]), np.int32)
+    own_heterozygous, own_unphased = by_sample[0], by_sample[1]
     for record in range(len(pairs)):
         row, bars = pairs[record], phased[record]
-        total, flags, highest = np.uint64(0), np.uint32(0), np.uint32(0)
+        total, flags, highest = np.uint64(0), np.uint32(HAS_CALL), np.uint32(0)
         heterozygous, unphased = np.uint32(0), np.uint32(0)
+        seen, all_phased = np.uint16(0), np.uint8(1)
         for sample in range(len(row)):
-            pair = np.uint32(row[sample])
-            first, second = np.uint32(pair + 2 & 255), np.uint32((pair >> 8) + 2 & 255)
-            loose = (first != second) & (second != 0) & (bars[sample] == 0)
-            both = (first != second) & (first > 1) & (second > 1)
-            total += np.uint64(keys[sample]) * np.uint64(np.uint32(pair | loose << 16))
-            flags = np.uint32(
-                flags
-                | loose * HAS_UNPHASED
-                | ((first <= 1) | (second == 1)) * HAS_MISSING
-                | (second == 0) * HAS_ABSENT
-                | (first > 1) * HAS_CALL
-            )
-            highest = max(highest, first, second)
-            heterozygous = np.uint32(heterozygous + both)
-            unphased = np.uint32(unphased + (both & loose))
+            seen, all_phased = np.uint16(seen | row[sample]), np.uint8(all_phased & bars[sample])
+        if all_phased and not seen & 0xFEFE:
+            highest = np.uint32(2 + (seen > 0))
+            for sample in range(len(row)):
+                pair = np.uint32(row[sample])
+                total += np.uint64(keys[sample]) * np.uint64(pair)
+                heterozygous = np.uint32(heterozygous + ((pair ^ pair >> 8) & 1))
+                own_heterozygous[sample] += (pair ^ pair >> 8) & 1
+        else:
+            flags = np.uint32(0)
+            for sample in range(len(row)):
+                pair = np.uint32(row[sample])
+                first, second = np.uint8(pair + 2), np.uint8((pair >> 8) + 2)
+                loose = (first != second) & (second != 0) & (bars[sample] == 0)
+                both = (first != second) & (first > 1) & (second > 1)
+                total += np.uint64(keys[sample]) * np.uint64(np.uint32(pair | loose << 16))
+                missing = (first <= 1) | (second == 1)
+                own = loose * HAS_UNPHASED | missing * HAS_MISSING | (second == 0) * HAS_ABSENT
+                flags = np.uint32(flags | own | (first > 1) * HAS_CALL)
+                highest = max(highest, np.uint32(max(first, second)))
+                heterozygous = np.uint32(heterozygous + both)
+                unphased = np.uint32(unphased + (both & loose))
+                own_heterozygous[sample] += both
+                own_unphased[sample] += both & loose
         hashes[record] = total
         counts[record, 0], counts[record, 1] = flags, highest
         counts[record, 2], counts[record, 3] = heterozygous, unphased
-    return hashes, counts
+    return hashes, counts, by_sample
 
 
 @kernel
@@ -82,7 +97,7 @@ def pack_planes(
     rare: np.ndarray,
     first_slot: int,
 ) -> int:
-    """Keep blocks of 8 bit planes as one bit a value: whether it is nonzero, after `flip` on the lowest plane.
+    """Keep blocks of 8 bit planes as one bit a value: whether it is nonzero, after `flip` on plane 0.
 
     Each word of 64 values that are not all 0 or 1 is copied whole into `rare`. Returns how many were.
     """
@@ -114,7 +129,7 @@ def scatter(
     nonzero: np.ndarray,
     slots: np.ndarray,
     rare: np.ndarray,
-    width: int,
+    span: tuple[int, int, int],
     rows: np.ndarray,
     out_rows: np.ndarray,
     wanted: np.ndarray,
@@ -123,13 +138,21 @@ def scatter(
 ) -> None:
     """Write the nonzero values of some rows and columns into zeroed `out`. Time goes by their number.
 
+    `span` is a row's width, then the first and last column wanted.
     `wanted[shift]` has a bit for each wanted column, for a row that starts `shift` bits into a word.
     """
     one = np.uint64(1)
+    width, first_column, last_column = span
     for index in range(len(rows)):
         start = rows[index] * width
         first_word, shift = start >> 6, start & 63
-        for offset in range((shift + width + 63) >> 6):
+        first_offset, last_offset = (shift + first_column) >> 6, (shift + last_column) >> 6
+        found = np.uint64(0)
+        for offset in range(first_offset, last_offset + 1):
+            found |= nonzero[np.uint64(first_word + offset)] & wanted[np.uint64(shift), np.uint64(offset)]
+        if not found:
+            continue
+        for offset in range(first_offset, last_offset + 1):
             word = np.uint64(first_word + offset)
             bits = nonzero[word] & wanted[np.uint64(shift), np.uint64(offset)]
             if not bits:
@@ -157,8 +180,8 @@ def plan_sites(
     """Group records into SNP sites.
 
     Returns the row that each record is read into, or -1; the arguments of `join_records`; and each site's
-    position, bases and ancestral code. A SNP record is left out if it adds no ALT base to those before it at its
-    position, or has another REF base. Other records count only for their calls of `*`, which are missing data.
+    position, bases and ancestral code. A SNP record is left out if it adds no ALT base to those before it
+    at its position, or has another REF base. Other records count only for calls of `*`, which are missing.
     """
     records, width = bases.shape
     out_row, site_position = np.empty(records, np.int64), np.empty(records, np.int64)
@@ -171,6 +194,15 @@ def plan_sites(
         stop = start + 1
         while stop < records and position[stop] == position[start]:
             stop += 1
+        # Nearly every site is one record with one ALT base.
+        alone = stop == start + 1 and kind[start] == _SNP and (width == 2 or bases[start, 2] == NO_ALLELE)
+        if alone:
+            reference, other, known = bases[start, 0], bases[start, 1], ancestral[start]
+            out_row[start], site_position[sites] = sites, position[start]
+            site_bases[sites, 0], site_bases[sites, 1] = reference, other
+            site_ancestral[sites] = (known == reference) + 2 * (known == other) - 1
+            sites, start = sites + 1, stop
+            continue
         count = 0
         for record in range(start, stop):
             out_row[record] = -1

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -58,20 +59,22 @@ class Tally(NamedTuple):
     """CRC-32 of each file, by path within the store."""
     stretches: Mapping[str, Totals]
     """By contig key."""
+    heterozygous: np.ndarray
+    """[2, samples]: each sample's heterozygous calls, and those without phase. Empty if all have it."""
     region_index: Sequence[Sequence[int]]
 
     @staticmethod
     def load(url: str) -> "Tally":
-        checksums, stretches, region_index = unseal(url)
-        return Tally(checksums, {key: Totals(*fields) for key, fields in stretches.items()}, region_index)
+        checksums, stretches, *rest = unseal(url)
+        return Tally(checksums, {key: Totals(*fields) for key, fields in stretches.items()}, *rest)
 
 
 def describe(
-    url: str, samples: Sequence[str], records: Records, calls: np.ndarray, phased: np.ndarray
-) -> tuple[Sites, dict[str, Totals]]:
+    url: str, samples: tuple[str, ...], records: Records, calls: np.ndarray, phased: np.ndarray
+) -> tuple[Sites, dict[str, Totals], np.ndarray]:
     """A row's notes. Refuses a call of an allele that its record lacks."""
-    keys = np.array([_hash(name) & 0xFFFFFFFF for name in samples], np.uint32)
-    hashes, counts = kernels.survey_calls(calls.view(np.uint16), phased.view(np.uint8), keys)
+    keys = _sample_keys(samples)
+    hashes, counts, by_sample = kernels.survey_calls(calls.view(np.uint16), phased.view(np.uint8), keys)
     flags, highest, heterozygous, unphased = counts.T
     alleles = records.column(lambda trait: len(trait.alleles), np.int32)
     if (beyond := highest - 2 >= alleles).any():
@@ -113,7 +116,12 @@ def describe(
             int(unphased[rows][used[rows]].sum()),
             int(np.count_nonzero(flags[rows] & kernels.HAS_CALL)),
         )
-    return sites, stretches
+    return sites, stretches, by_sample if by_sample[1].any() else by_sample[:, :0]
+
+
+@lru_cache(maxsize=2)
+def _sample_keys(samples: tuple[str, ...]) -> np.ndarray:
+    return np.array([_hash(name) & 0xFFFFFFFF for name in samples], np.uint32)
 
 
 def _by_contig_key(records: Records) -> list[tuple[str, slice]]:

@@ -49,10 +49,12 @@ class _Cache:
 
 def _size_bytes(value: Any) -> int:
     if isinstance(value, dict):
-        return _size_bytes(tuple(value.values()))
+        value = list(value.values())
     if isinstance(value, tuple | list):
-        # Long sequences are of one kind.
-        return 64 + (sum(map(_size_bytes, value)) if len(value) < 64 else len(value) * _size_bytes(value[0]))
+        # A long sequence holds values of one kind.
+        if len(value) > 8 and not hasattr(value, "_fields"):
+            return len(value) * _size_bytes(value[0])
+        return sum(map(_size_bytes, value))
     return 64 + (len(value) if isinstance(value, bytes | str) else getattr(value, "nbytes", 0))
 
 
@@ -81,6 +83,13 @@ class Part(NamedTuple):
 
     def tally(self, row: int) -> Tally:
         return self._load(f"{row}.tally", Tally.load, row)
+
+    def has_row(self, row: int) -> bool:
+        with contextlib.suppress(Damaged):
+            name = f"{row}.tally"
+            cache.get((self.epoch, self.url, name), lambda: Tally.load(self.note_url(name)))
+            return True
+        return False
 
     def sites(self, row: int) -> Sites:
         return self._load(f"{row}.sites", lambda url: Sites(*unseal(url)), row)

@@ -8,7 +8,7 @@ from isal.isal_zlib import crc32
 
 from tmrca_dask.core import storage
 
-VERSION = 1
+VERSION = 2
 """Of the notes and of what an import makes of a source. Caches of other versions are left unused."""
 _MAGIC = b"tmrca-genomes-%d\n" % VERSION
 

@@ -39,7 +39,7 @@ class WholeStore:
         return Part(self.url, self.url, self.url, epoch)
 
     def verify(self, part: Part, rows: Sequence[int], cache_url: str, write: bool) -> None:
-        """Check the rows' files once for each state of the store, since results are reused on its notes' word."""
+        """Check the rows' files once for each state of the store: results are reused on its notes' word."""
         marker = storage.join(cache_url, "seen", self.stamp, digest(sorted(rows)))
         if storage.exists(marker):
             return
@@ -69,11 +69,7 @@ def open_store(url: str) -> tuple[Source | WholeStore, Header]:
     versions = list_versions(url, [""])
     store = WholeStore(url, sum(size for size, _ in versions.values()), digest(url, versions))
     catalog = store.part(store.stamp).catalog()
-    # The landmarks stand in for the first records of a VCF.
-    opening = "".join(
-        f"\n{contig}\t{position}\t{name}\t" for name, (contig, position) in catalog.landmarks.items()
-    )
-    return store, Header(catalog.samples, catalog.lengths, opening)
+    return store, Header(catalog.samples, catalog.lengths, catalog.landmarks)
 
 
 def no_records(url: str) -> InputError:
