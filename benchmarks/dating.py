@@ -1,4 +1,4 @@
-"""Dating alleles: the cost of each further variant and population, beside tsinfer + tsdate and the paper's sampler.
+"""The cost of dating each further variant and population, beside tsinfer + tsdate and the paper's sampler.
 
 Ours is a whole job on one warm worker, reading and collecting included: the CPU time for many variants less
 that for a few. Each variant is a simulated sweep on a 1 Mb contig of its own, among 300 haplotypes.
@@ -104,9 +104,8 @@ def report_scaling() -> None:
     print("\n| Model | Grown | By | Cost grows by |\n|---|---|---|---|")
     growths = (("window_bp", 2_000_000, 4), ("carriers", 1_000, 10), ("panel", 500, 10))
     for model, (key, value, factor) in itertools.product(("smith2018", "calibrated"), growths):
-        print(
-            f"| {model} | {key} | {factor} | {seconds(model=model, **{key: value}) / seconds(model=model):.1f} |"
-        )
+        growth = seconds(model=model, **{key: value}) / seconds(model=model)
+        print(f"| {model} | {key} | {factor} | {growth:.1f} |")
 
 
 def main() -> None:

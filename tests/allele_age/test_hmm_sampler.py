@@ -10,6 +10,7 @@ from tmrca_dask.analyses.allele_age.hmm.diagnostics import diagnose
 from tmrca_dask.analyses.allele_age.hmm.fit import StarModel, fit_flanks, fit_published
 from tmrca_dask.analyses.allele_age.hmm.sides import Region, published_flank, select_side
 from tmrca_dask.analyses.allele_age.hmm.tracts import Tree, tabulate
+from tmrca_dask.core.errors import Skip
 
 RATE, SIZE, BOUNDS = 1e-8, 10_000, (50.0, 2_000.0)
 GRID = BOUNDS[0] + (np.arange(130) + 0.5) * 15
@@ -123,3 +124,11 @@ def test_lactase_on_startmrcas_panels(real_data, free_ancestor, low, high):
     assert low < fit.draws.mean() < high
     assert fit.ess >= 400
     assert fit.rhat <= 1.05
+
+
+def test_a_tract_beyond_the_range_of_the_tables_is_no_answer():
+    offset = 10 * np.arange(1, 12_001)
+    calls = np.ascontiguousarray(np.tile(np.array([1, 1, 1, 0, 0, 0, 0], np.int8), (len(offset), 1)))
+    region, model = Region(calls, offset, RATE * offset, 1.0 * offset), StarModel(1e-8, SIZE)
+    with pytest.raises(Skip, match="too unlike"):
+        fit_published(region, np.arange(3), np.arange(3, 7), model, np.random.default_rng(1))

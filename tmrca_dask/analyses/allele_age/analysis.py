@@ -9,7 +9,6 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age import reading
 from tmrca_dask.analyses.allele_age.arrays import ArrayWriter
-from tmrca_dask.analyses.allele_age.estimate import LATER_ESS
 from tmrca_dask.analyses.allele_age.params import AlleleAgeParams, FromScan
 from tmrca_dask.analyses.allele_age.pooling import Replicate, pool
 from tmrca_dask.analyses.allele_age.summary import summarise_ages
@@ -37,7 +36,7 @@ from tmrca_dask.genomes.contigs import match_contig
 from tmrca_dask.genomes.text import counted, listed
 from tmrca_dask.genomes.variants import Site, Variant, VariantTable, variant_needs
 
-VERSION = 1
+VERSION = 2
 _STAGE = "replicates"
 _VARIANTS_DESCRIBED = 8
 # For `plan` before the import: a human cohort's SNPs, and a scan's candidates in one population.
@@ -151,7 +150,8 @@ class AlleleAge(Analysis[AlleleAgeParams]):
             f" ({1 - place.map.mapped_share:.0%} beyond the map)" if place.map.mapped_share < 0.995 else ""
         )
         return (
-            f"{listed([site.allele])} at {site.contig}:{site.position}{ancestral}; frequency {listed(shares, 30)}; "
+            f"{listed([site.allele])} at {site.contig}:{site.position}{ancestral}; "
+            f"frequency {listed(shares, 30)}; "
             f"data {site.position - place.start - 1:,} bases left and {place.end - site.position:,} right, "
             f"{place.callable.total_bp / (place.end - place.start):.0%} callable, "
             f"{place.map.mean_rate * 1e8:.3g} cM/Mb{unmapped}"
@@ -210,9 +210,6 @@ def _dated(site: Site, results: Sequence[Replicate]) -> dict[str, Any]:
     }
 
 
-_REPLICATE_COLUMNS = {column.name for column in REPLICATES.columns}
-
-
 def _write_replicates(
     table: TableWriter, target: Target, ended: Sequence[Outcome], results: Sequence[Replicate | None]
 ) -> None:
@@ -220,15 +217,5 @@ def _write_replicates(
         row = _which(target) | {"replicate": index}
         if result is None or isinstance(target.site, str):
             table.add_row(row | {"status": outcome.status, "reason": outcome.reason})
-            continue
-        pooled = {
-            name: value for name, value in pool([result], LATER_ESS).items() if name in _REPLICATE_COLUMNS
-        }
-        counts = {
-            "draws": result["star"].size,
-            "carriers": len(result["tracts"]["sample"]),
-            "panel": result["panel"],
-            "sites": result["sites"],
-            "phase_switches": result.get("switches"),
-        }
-        table.add_row(row | _dated(target.site, [result]) | pooled | counts)
+        else:
+            table.add_row(row | _dated(target.site, [result]) | result["row"])

@@ -24,6 +24,7 @@ FIRST_FLANK_BP = 500_000
 # A side is widened while more than this share of its tracts run off it, to hold this many mean tracts.
 WIDEN_SHARE = 0.15
 MEAN_TRACTS = 3.0
+_SURVEYED_SITES = 600
 _NO_SITES = "the window has no other SNP that varies among these haplotypes"
 
 Reach = tuple[int, int]
@@ -74,10 +75,12 @@ class Locus:
         region = self.read(self.first_reach)
         if not len(region.calls):
             raise Skip(_NO_SITES)
+        # The published model asks only whether rare variants are missing, which some of the sites can tell.
+        step = max(len(region.calls) // _SURVEYED_SITES, 1) if self.method.published else 1
         return survey_background(
-            region.calls.take(self.carriers, axis=1),
-            region.calls.take(self.non_carriers, axis=1),
-            region.morgans,
+            region.calls[::step].take(self.carriers, axis=1),
+            region.calls[::step].take(self.non_carriers, axis=1),
+            region.morgans[::step],
             float(max(region.callable_bp[-1], 0) - min(region.callable_bp[0], 0)),
             self.rates.mutation_rate,
         )
@@ -134,6 +137,7 @@ def date_replicate(locus: Locus, replicate: int, rng: np.random.Generator) -> di
         "effective_size": model.effective_size,
         "reach": [min(bases, most) for bases, most in zip(reach, locus.limit, strict=True)],
         "star": fit.draws.astype(np.float32),
+        "star_generations": fit.draws.mean(),
         "ess": fit.ess,
         "rhat": fit.rhat,
         "flags": _flags(locus, fit, len(carriers), len(panel)) + calibrated["flags"],

@@ -121,7 +121,7 @@ class AlleleAgeParams(Method, Params):
     file of them; or `{from: NAME}` for the candidates of a `sweep_scan`."""
     populations: OneOrMore[str] | None = None
     """Labels from the samples file. By default, every population at its finest level. A variant whose own
-    row names populations is dated in those. With `{from: NAME}`, only these populations' candidates are dated."""
+    row names populations is dated in those. With `{from: NAME}`, it selects among the candidates."""
     reference: OneOrMore[str] | None = None
     """Take the non-carriers from these populations, rather than from the carriers' own."""
 

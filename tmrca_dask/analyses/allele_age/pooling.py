@@ -1,6 +1,7 @@
 """From replicates to the numbers that users see."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,7 @@ _INTERVALS = {
 
 def pooled_draws(replicates: Sequence[Replicate], name: str) -> np.ndarray:
     """Sorted. Replicates run for different lengths, but weigh the same."""
-    draws = [
-        found["calibrated"][name] if "calibrated" in found else found["star"]
-        for found in replicates
-        if "calibrated" in found or name == "tmrca_generations"
-    ]
+    draws = [found["calibrated"][name] if "calibrated" in found else found["star"] for found in replicates]
     draws = [np.sort(values, axis=None) for values in draws if values.size]
     if 2 * len(draws) <= len(replicates):
         return np.empty(0, np.float32)
@@ -37,7 +34,12 @@ def pooled_draws(replicates: Sequence[Replicate], name: str) -> np.ndarray:
 
 def evenly(values: np.ndarray, count: int) -> np.ndarray:
     """So many evenly spaced entries along the last axis."""
-    return values[..., ((np.arange(count) + 0.5) * (values.shape[-1] / count)).astype(int)]
+    return values.take(_even_indices(values.shape[-1], count), axis=-1)
+
+
+@lru_cache(maxsize=256)
+def _even_indices(length: int, count: int) -> np.ndarray:
+    return ((np.arange(count) + 0.5) * (length / count)).astype(int)
 
 
 def pool(replicates: Sequence[Replicate], least_ess: float = ENOUGH_ESS) -> dict[str, Any]:
@@ -48,21 +50,20 @@ def pool(replicates: Sequence[Replicate], least_ess: float = ENOUGH_ESS) -> dict
 
     row: dict[str, Any] = {
         "ess": total("ess"),
-        "rhat": float(np.max([found["rhat"] for found in replicates])),
+        "rhat": max(found["rhat"] for found in replicates),
+        "star_generations": total("star_generations") / len(replicates),
     }
-    for name, (low, high) in _INTERVALS.items():
+    is_calibrated = "calibrated" in replicates[0]
+    for name in _INTERVALS if is_calibrated else ["tmrca_generations"]:
         if (draws := pooled_draws(replicates, name)).size:
             # The paper quotes the mean. Calibrated draws are skewed, and their errors judged as ratios.
-            row[name] = (
-                _quantile(draws, 0.5) if "calibrated" in replicates[0] else float(draws.mean(dtype=float))
-            )
-            row[low], row[high] = _quantile(draws, 0.025), _quantile(draws, 0.975)
+            row[name] = _quantile(draws, 0.5) if is_calibrated else row["star_generations"]
+            row.update(zip(_INTERVALS[name], (_quantile(draws, 0.025), _quantile(draws, 0.975)), strict=True))
     raised = [flag for found in replicates for flag in set(found["flags"])]
     if not (row["ess"] >= least_ess and row["rhat"] <= WORST_RHAT):
         raised += ["not_converged"] * len(replicates)
     return row | {
         "flags": ",".join(flag for flag in FLAGS if 2 * raised.count(flag) >= len(replicates)),
-        "star_generations": float(np.mean([found["star"].mean(dtype=float) for found in replicates])),
         "recombination_clock_generations": _clock(total("breaks"), total("tract_morgans")),
         "mutation_clock_generations": _clock(total("mutation_count"), total("tract_mutability")),
         "cm_per_mb": 1e8 * total("morgans_per_bp") / len(replicates),

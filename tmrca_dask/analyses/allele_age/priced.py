@@ -1,4 +1,4 @@
-"""The calibrated model's HMM: the published one, on mended phase, with each kind of mismatch at its own price."""
+"""The calibrated model's HMM: the published one, on mended phase, with a price for each kind of mismatch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -65,7 +65,7 @@ def mend_phase(
 def _ancestor_prices(
     side: Side, clades: Clades, generations: float, model: StarModel
 ) -> tuple[np.ndarray, np.ndarray]:
-    """In nats, by site: what a haplotype that is the ancestor gains from a tract, and what a mismatch costs."""
+    """In nats, by site: what a copy of the ancestor gains from a tract, and what a mismatch costs."""
     alone = replace(side.take(slice(len(clades.ancestor))), carriers=clades.ancestor[:, None].copy())
     flank = published_flank(alone, 0.0, model.effective_size)
     gain = np.log(flank.gain[:, 0]) - generations * np.diff(flank.morgans)

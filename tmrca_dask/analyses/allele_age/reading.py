@@ -3,20 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.estimate import Locus, Rates, Reach, date_replicate
+from tmrca_dask.analyses.allele_age.estimate import LATER_ESS, Locus, Rates, Reach, date_replicate
 from tmrca_dask.analyses.allele_age.hmm.phase import NO_PARTNER
 from tmrca_dask.analyses.allele_age.hmm.sides import Region, segregating
 from tmrca_dask.analyses.allele_age.params import Method
+from tmrca_dask.analyses.allele_age.pooling import pool
+from tmrca_dask.analyses.allele_age.tables import REPLICATES
 from tmrca_dask.analyses.contract import Result
 from tmrca_dask.core.errors import Skip
 from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.maps import MapWindow
 from tmrca_dask.genomes.store import ABSENT, MISSING, Genomes, Window
 from tmrca_dask.genomes.variants import Site
+
+_COLUMNS = {column.name for column in REPLICATES.columns}
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,18 @@ def compute(task: Task, rng: np.random.Generator) -> Result:
     }
     if ancestor := result.get("ancestor"):
         ancestor["base"] = reader.bases(ancestor["offset"], ancestor.pop("code"))
-    return result
+    return result | {"row": _replicate_row(result)}
+
+
+def _replicate_row(result: Result) -> dict[str, Any]:
+    """Its numbers in the `replicates` table. Made here, as there are many workers and one driver."""
+    return {name: value for name, value in pool([result], LATER_ESS).items() if name in _COLUMNS} | {
+        "draws": result["star"].size,
+        "carriers": len(result["tracts"]["sample"]),
+        "panel": result["panel"],
+        "sites": result["sites"],
+        "phase_switches": result.get("switches"),
+    }
 
 
 @lru_cache(maxsize=1)

@@ -68,11 +68,13 @@ def background_gains(carriers: np.ndarray, panel: np.ndarray, stay: np.ndarray, 
     sites, count = carriers.shape
     size = panel.shape[1]
     gain = np.empty((sites, count), np.float32)
-    copying = np.ones((size, count), np.float32)
-    scale = np.ones(count, np.float32)
-    total = np.empty(count, np.float32)
+    # Padded to whole vectors.
+    width = (count + 7) // 8 * 8
+    copying = np.ones((size, width), np.float32)
+    scale = np.ones(width, np.float32)
+    total = np.ones(width, np.float32)
     # By the allele that is copied.
-    emission = np.empty((2, count), np.float32)
+    emission = np.ones((2, width), np.float32)
     differ, agree, one = np.float32(miscopy), np.float32(1 - miscopy), np.float32(1)
     staying = 1.0
     for j in range(sites - 1, -1, -1):
@@ -92,16 +94,17 @@ def background_gains(carriers: np.ndarray, panel: np.ndarray, stay: np.ndarray, 
             continue
         kept, redrawn = np.float32(staying), np.float32(1 - staying)
         staying = 1.0
-        for i in range(count):
+        for i in range(width):
             scale[i] *= kept
             total[i] = 0
         for z in range(size):
             row = np.uint8(panel[j, z])
-            for i in range(count):
+            for i in range(width):
                 value = (copying[z, i] * scale[i] + redrawn) * emission[row, i]
                 copying[z, i] = value
                 total[i] += value
-        for i in range(count):
+        for i in range(width):
             scale[i] = np.float32(size) / total[i]
+        for i in range(count):
             gain[j, i] = scale[i]
     return gain

@@ -239,7 +239,7 @@ def run_chains(
     left_path, right_path = np.zeros(len(left.error) + 2, np.int32), np.zeros(len(right.error) + 2, np.int32)
     wanted = snapshots[0].kept.shape[1]
     for chain in range(chains):
-        taken = 0
+        taken = np.int64(0)
         for iteration in range(-warm_up, iterations):
             now = generations[chain]
             _tree_step(left, left_proposal, on_left, chain, now, left_path, scratch, rng)

@@ -16,7 +16,8 @@ from tmrca_dask.analyses.allele_age.hmm.chains import (
 )
 from tmrca_dask.analyses.allele_age.hmm.diagnostics import WORST_RHAT, diagnose
 from tmrca_dask.analyses.allele_age.hmm.search import search
-from tmrca_dask.analyses.allele_age.hmm.tracts import Flank, Table, tabulate
+from tmrca_dask.analyses.allele_age.hmm.tracts import LEAST_KEY, Flank, Table, tabulate
+from tmrca_dask.core.errors import Skip
 
 CHAINS = 4
 WARM_UP = 4
@@ -83,6 +84,8 @@ def em_step(
     rng: np.random.Generator,
 ) -> tuple[float, float]:
     """A better t than the tables', given the ancestors at these nodes, and the events that it rests on."""
+    if any(table.keys.min() < LEAST_KEY for table in tables):
+        raise Skip("the panel is too unlike the carriers to place their tracts: name a closer `reference`")
     left, right = (typical_events(*parts, rng) for parts in zip(flanks, tables, nodes, strict=True))
     events = left[0] + right[0] + 1
     return min(max(events / (left[1] + right[1] + 1e-12), bounds[0]), bounds[1]), events

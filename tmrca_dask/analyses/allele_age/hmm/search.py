@@ -85,7 +85,7 @@ def _follow(
         if not is_last and min(log_prior[depth, 0], log_prior[depth, 1]) == -np.inf:
             # The ancestor can neither end nor branch before a held site, so the node needs no score.
             scores[POSTERIOR, node] = scores[GAINED, node] = -np.inf
-            child = _majority(flank, depth, 0.0, 0.0)
+            child = _majority(flank, np.int64(depth), 0.0, 0.0)
         else:
             score = scores[PRIOR, node] + log_likelihood(table.keys, node)
             growth = score - scores[POSTERIOR, parent] - step if node else 1.0
@@ -95,13 +95,13 @@ def _follow(
             peak = max(peak, score)
             if is_last:
                 return node + 1, best
-            running, zeros, ones = _votes(flank.alleles, depth, state)
+            running, zeros, ones = _votes(flank.alleles, np.int64(depth), state)
             rival = leader[depth]
             repeated = repeated + 1 if rival > 0 and tree.allele[rival] == allele else 0
             has_rejoined = repeated >= REJOINED_SITES and score < scores[POSTERIOR, rival] - BRANCH_NATS
             if has_rejoined or score + _promise(running) < peak - FALL_NATS:
                 return node + 1, best
-            child = _majority(flank, depth, zeros, ones)
+            child = _majority(flank, np.int64(depth), zeros, ones)
             scores[VOTES_FOR, node], scores[VOTES_AGAINST, node] = (ones, zeros) if child else (zeros, ones)
             mutating = running * table.factors[1, depth + 1]
             scores[COULD_BRANCH, node] = max(running - scores[VOTES_FOR, node], mutating)

@@ -98,7 +98,7 @@ def _gaps(distance: np.ndarray) -> np.ndarray:
 def _select(
     calls: np.ndarray, rows: np.ndarray, carriers: np.ndarray, panel: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    # As unsigned bytes no call is the greatest, and as signed the least, so `outside` hides a column from both.
+    # No call is the greatest as an unsigned byte and the least as a signed one. `outside` makes columns so.
     outside = np.full(calls.shape[1], -128, np.int8)
     for columns in (carriers, panel):
         for column in columns:

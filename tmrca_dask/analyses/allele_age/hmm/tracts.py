@@ -13,6 +13,8 @@ from tmrca_dask.core.jit import kernel
 
 # A key is a positive number in 32 bits that sort as it does: its exponent, then 16 bits of its mantissa.
 KEY_BITS = 16
+# A lower key has overflowed, which takes a tract that gains over 22,000 nats.
+LEAST_KEY = -(1 << 30)
 DROPPED_BITS = 52 - KEY_BITS
 MANTISSA = (1 << 52) - 1
 ONE = 1023 << 52
@@ -91,7 +93,7 @@ def _key(value: float) -> int:
 
 @kernel(allocates=False)
 def advance(flank: Flank, table: Table, node: int, state: np.ndarray) -> None:
-    """Move `state` on from a node's parent, and fill the node's row. Its rows: running, closed, their scale."""
+    """Move `state` on from a node's parent, and fill the node's row. State: running, closed, scale."""
     alleles, gain, keys, mutations = flank.alleles, flank.gain, table.keys, table.mutations
     count, row, depth = state.shape[1], np.uint64(node), table.tree.depth[node]
     breaking = table.factors[2, depth]
@@ -174,7 +176,7 @@ def lay_path(tree: Tree, node: int, path: np.ndarray) -> None:
 def draw_tracts(
     flank: Flank, table: Table, path: np.ndarray, rng: np.random.Generator, scratch: np.ndarray
 ) -> tuple[float, float, float]:
-    """Draw the sites that each carrier keeps along a path, into the first row of int32[3, carriers] `scratch`.
+    """Draw the sites that each carrier keeps along a path, into row 0 of int32[3, carriers] `scratch`.
 
     Returns all that t depends on: the breaks, the mutations, and the events expected in one generation.
     Each break is given a place between its two sites, which makes the likelihood t^breaks exp(-t length).
