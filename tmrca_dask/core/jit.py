@@ -35,6 +35,7 @@ def kernel(
         return partial(kernel, reassociate=reassociate, inline=inline, allocates=allocates)
     compiled = numba.njit(
         nogil=True,
+        no_cfunc_wrapper=True,
         error_model="numpy",
         fastmath={"reassoc"} if reassociate else False,
         inline="always" if inline else "never",
