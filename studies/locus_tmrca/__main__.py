@@ -15,7 +15,7 @@ HELD_OUT_SEED = 1_000_000
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, default=Path("results/locus-study"))
+    parser.add_argument("--output", type=Path, default=Path("build/locus-study"))
     parser.add_argument("--seed", type=int, default=HELD_OUT_SEED)
     parser.add_argument(
         "--runs", type=int, default=40, help="data sets in a cell at n = 2, and a quarter at n > 2"

@@ -264,6 +264,19 @@ def test_x_is_fitted_apart_and_males_have_one_copy_outside_its_pseudoautosomal_r
     assert (loci.callable_bp[:-1] == 1000).all()
 
 
+def test_haploid_samples_have_no_pair_of_their_own_but_form_a_population(job, sites):
+    position, calls = sites
+    calls[:, 1::2] = -2
+    job.vcf(position, calls)
+    assert job.run().empty
+    assert set(job.table("groups").status) == {"skipped"}
+    assert job.run(within="population", individuals=NAMES[0]).empty
+    assert set(job.run(within="population").haplotypes) == {6}
+    pair = job.run(within="population", individuals=NAMES[:2], top={"effective_size": 10_000})
+    expected = plain_counts(position, calls[:, [0, 2]], pair.start, pair.end)[0]
+    assert pair.bayes_generations.to_numpy() == pytest.approx((expected + 1) / 7e-5)
+
+
 def test_children_are_left_out_of_populations_only(job, sites):
     job.vcf(*sites)
     rows = [(name, "0", "0", "P") for name in NAMES[:5]] + [(NAMES[5], *NAMES[:2], "P")]

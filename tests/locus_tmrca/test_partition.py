@@ -162,6 +162,24 @@ def test_mixture_with_unequal_lengths_missing_calls_and_any_sample_size(tips, ca
 
 
 @pytest.mark.parametrize(
+    ("tips", "share", "sites"),
+    [
+        (3, 0.3, [1] * 10 + [0] * 5000),
+        (400, 0, [1] * 120),
+        (6, 0.5, [3] * 120),
+        (10, 0.3, [1, 2] * 60 + [900]),
+    ],
+)
+def test_loci_unlike_any_coalescent_still_get_ordered_intervals(tips, share, sites):
+    rng = np.random.default_rng(7)
+    calls = rng.random((sum(sites), tips)) < share
+    calls[:, :2] = [True, False]
+    clades = tang_partition(calls, np.cumsum(sites) - sites, np.cumsum(sites))
+    fit = population_tmrca(clades, np.append(1e-8, np.full(len(sites) - 1, 1e-5)))
+    assert ((fit.low > 0) & (fit.low < fit.mean) & (fit.mean < fit.high) & (fit.high < 1e9)).all()
+
+
+@pytest.mark.parametrize(
     ("calls", "last"),
     [([[0, 4]], 1), ([[0.5, 1]], 1), ([[0]], 1), ([0, 1], 1), ([[0, 1]], 2), ([[0, 1]], -1)],
 )

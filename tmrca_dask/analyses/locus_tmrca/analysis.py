@@ -86,7 +86,7 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
                 params.loci.bed, params.loci.rate_column, Assembly(survey.contigs, survey.build)
             )
             return Needs(
-                [(block.contig, *block.flanked) for each in loci for block in each.blocks()], phase=phase
+                [(part.contig, *part.flanked) for each in loci for part in each.stretches()], phase=phase
             )
         regions = [(contig, 0, MAX_POSITION) for contig in params.contigs or ()]
         return Needs(regions, everything=not regions, phase=phase)

@@ -16,7 +16,7 @@ from tmrca_dask.analyses.locus_tmrca.estimators import bayes_tmrca, tang_tmrca
 from tmrca_dask.analyses.locus_tmrca.groups import Cohort
 from tmrca_dask.analyses.locus_tmrca.layout import Loci
 from tmrca_dask.analyses.locus_tmrca.notes import group_notes
-from tmrca_dask.genomes.table import to_arrow
+from tmrca_dask.genomes.cells import to_arrow
 
 COUNTS_FORMAT_VERSION = 1
 _CHUNK_LOCI = 65_536

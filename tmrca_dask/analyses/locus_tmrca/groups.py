@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmrca_dask.analyses.locus_tmrca.params import LocusTmrcaParams
+from tmrca_dask.core.errors import InputError
 from tmrca_dask.genomes.samples import ALL, Samples
 
 _MOST_GENOMES = 128
@@ -26,6 +27,10 @@ def cohorts(params: LocusTmrcaParams, samples: Samples, loci: int = 1) -> list[C
     named = np.sort(samples.named(params.individuals or ()))
     if params.within == "population":
         labels = dict.fromkeys(params.populations or (() if named.size else samples.finest_populations))
+        if named.size and "individuals" in labels:
+            raise InputError(
+                "A population is named `individuals`, as the group of `individuals` is. Rename it."
+            )
         found = [Cohort(label, label, samples.members(label), (label,)) for label in labels]
         return [*found, Cohort("individuals", None, named, ("individuals",))] if named.size else found
 
@@ -44,6 +49,11 @@ def cohorts(params: LocusTmrcaParams, samples: Samples, loci: int = 1) -> list[C
             chosen = indices[start : start + size]
             names = tuple(samples.names[index] for index in chosen)
             found.append(
-                Cohort(f"{population or 'unlisted'} {start // size + 1}", population, np.array(chosen), names)
+                Cohort(
+                    f"{population or '(no population)'} {start // size + 1}",
+                    population,
+                    np.array(chosen),
+                    names,
+                )
             )
     return found

@@ -60,9 +60,12 @@ class Loci:
     def bases_within(self, intervals: Intervals) -> np.ndarray:
         return intervals.bases_up_to(self.ends) - intervals.bases_up_to(self.starts)
 
+    def stretches(self) -> Iterator["Loci"]:
+        """Cut on a fixed lattice, so that a change to the loci leaves distant blocks as they were."""
+        return self._runs(self.starts // _BLOCK_SPAN_BP)
+
     def blocks(self) -> Iterator["Loci"]:
-        """Cut on a fixed lattice first, so that a change to the loci leaves distant blocks as they were."""
-        for stretch in self._runs(self.starts // _BLOCK_SPAN_BP):
+        for stretch in self.stretches():
             sizes = np.maximum(stretch.ends - stretch.starts, _BLOCK_LOCUS_BP // _BLOCK_LOCI)
             yield from stretch._runs((np.cumsum(sizes) - 1) // _BLOCK_LOCUS_BP)
 
