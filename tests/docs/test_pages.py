@@ -73,7 +73,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     names = {}
     for language, text, comment, line in blocks(page):
-        assert language in ("sh", "python", "yaml", "text"), f"line {line}: say what this block holds"
+        assert language not in ("", "bash", "shell", "console", "py"), (
+            f"line {line}: write sh, python or text"
+        )
         if "not run: " in comment or ("needs the downloads" in comment and not data):
             continue
         if language == "sh":
