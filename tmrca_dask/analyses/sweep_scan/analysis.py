@@ -1,8 +1,8 @@
 """`kind: sweep_scan`: thin each block for its neighbours, score it, then choose a site under each peak."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,11 @@ from tmrca_dask.analyses.contract import (
 from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
 from tmrca_dask.analyses.sweep_scan import costs, layout, tables, tasks
 from tmrca_dask.analyses.sweep_scan.blocks import Block, Source
-from tmrca_dask.analyses.sweep_scan.candidates import surroundings
-from tmrca_dask.analyses.sweep_scan.collect import block_columns, candidate_rows
+from tmrca_dask.analyses.sweep_scan.candidates import reach
+from tmrca_dask.analyses.sweep_scan.collect import Collector
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
-from tmrca_dask.analyses.sweep_scan.peaks import ENOUGH_WINDOWS, Peak, Profile
+from tmrca_dask.analyses.sweep_scan.peaks import Peak, Profile
 from tmrca_dask.analyses.sweep_scan.scores import GapRules
-from tmrca_dask.analyses.sweep_scan.standardise import POOLED_SITES
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.identity import digest
 from tmrca_dask.genomes.contigs import contig_key, match_contig
@@ -35,9 +34,8 @@ from tmrca_dask.genomes.text import counted, listed, quoted, suggestion
 
 _EDGES_VERSION = 1
 _SCORES_VERSION = 1
-_CANDIDATES_VERSION = 1
+_CANDIDATES_VERSION = 3
 _SUMMARY_ROWS = 20
-_FEW_HAPLOTYPES = 40
 
 
 class SweepScan(Analysis[SweepScanParams]):
@@ -57,8 +55,8 @@ class SweepScan(Analysis[SweepScanParams]):
         }
         self._rules = GapRules(params.max_gap_bp, None if study.settings.mask.given else params.gap_scale_bp)
         # By population and contig, the outcome of each block.
-        self._edges: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
-        self._scores: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
+        self._edges: dict[tuple[str, str], list[Outcome]] = {}
+        self._scores: dict[tuple[str, str], list[Outcome]] = {}
         self._failures: dict[str, str] = {}
         self._profiles: dict[str, Profile] = {}
 
@@ -90,49 +88,20 @@ class SweepScan(Analysis[SweepScanParams]):
         }
 
     def stages(self, outcomes: Mapping[str, Outcomes]) -> Iterator[Stage]:
-        self._edges, self._scores, self._failures = defaultdict(list), defaultdict(list), {}
-        for name, version, units, compute, found in (
-            ("edges", _EDGES_VERSION, self._edges_units, tasks.find_edges, self._edges),
-            ("scores", _SCORES_VERSION, self._scores_units, tasks.find_scores, self._scores),
-        ):
-            yield Stage(
-                name, version, lambda units=units: (unit for *_, unit in units()), compute, final=False
-            )
-            failures = {}
-            for population, contig, unit in units():
-                found[population, contig].append(outcome := outcomes[name][unit])
-                if outcome.status != "done":
-                    failures[population] = f"Block {unit.key} failed: {outcome.reason}"
-            # A scale made from the rest of the genome would pass for the whole.
-            self._failures |= failures
+        self._failures = {}
+        yield Stage("edges", _EDGES_VERSION, _plain(self._edges_units), tasks.find_edges, final=False)
+        self._edges = self._by_contig(self._edges_units(), outcomes["edges"])
+        yield Stage("scores", _SCORES_VERSION, _plain(self._scores_units), tasks.find_scores, final=False)
+        self._scores = self._by_contig(self._scores_units(), outcomes["scores"])
 
         self._profiles = {name: Profile(self.params.window_bp) for name in self._unfailed()}
-        for population, _, outcome in self._scored_blocks():
-            self._profiles[population].scale(outcome.load())
+        for population, contig, outcome in self._scored_blocks():
+            self._profiles[population].scale(contig, outcome.load())
         for population, contig, outcome in self._scored_blocks():
             self._profiles[population].add(contig, outcome.load())
-        yield Stage(
-            "candidates",
-            _CANDIDATES_VERSION,
-            lambda: (unit for *_, unit in self._candidate_units()),
-            tasks.find_candidate,
-        )
+        yield Stage("candidates", _CANDIDATES_VERSION, _plain(self._candidate_units), tasks.find_candidate)
 
     def collect(self, outcomes: Mapping[str, Outcomes], output: Output) -> None:
-        totals = {
-            name: dict.fromkeys(("haplotypes", "scored_sites", "polarised_sites"), 0)
-            for name in self._profiles
-        }
-        with output.table(tables.SITES) as sites, output.table(tables.WINDOWS) as windows:
-            for population, contig, outcome in self._scored_blocks():
-                block, total = outcome.load(), totals[population]
-                columns = block_columns(self._profiles[population], contig, block)
-                for writer, values in zip((sites, windows), columns, strict=True):
-                    writer.add_columns({"population": population, **values})
-                total["haplotypes"] = max(total["haplotypes"], block["haplotypes"])
-                total["scored_sites"] += len(block["position"])
-                total["polarised_sites"] += int(block["polarised"].sum())
-
         found = defaultdict(list)
         failures = dict(self._failures)
         for population, peak, unit in self._candidate_units():
@@ -140,32 +109,10 @@ class SweepScan(Analysis[SweepScanParams]):
                 found[population].append((peak, outcome.load()))
             else:
                 failures[population] = f"The peak at {unit.key} failed: {outcome.reason}"
-        rows = {name: candidate_rows(profile, found[name]) for name, profile in self._profiles.items()}
-        order = {contig: index for index, contig in enumerate(self._blocks)}
-        with output.table(tables.CANDIDATES) as writer:
-            everyone = ({"population": name, **row} for name in rows for row in rows[name])
-            for row in sorted(everyone, key=lambda row: (order[row["contig"]], row["position"])):
-                writer.add_row(row)
-
-        populations = []
-        for name in self._members:
-            row = {"population": name, "status": "done", "min_score": self.params.min_score}
-            if profile := self._profiles.get(name):
-                row |= totals[name] | {"windows": profile.windows, "candidates": len(rows[name])}
-                row["small_genome"] = profile.is_small
-                if not profile.windows:
-                    reason = (
-                        f"It has too few scored SNPs to standardise: that takes {POOLED_SITES} at the least."
-                    )
-                    row |= {"status": "skipped", "reason": reason}
-            if name in failures:
-                row |= {"status": "failed", "reason": failures[name]}
-            populations.append(row)
-        with output.table(tables.POPULATIONS) as writer:
-            for row in populations:
-                writer.add_row(row)
-        for note in _notes(populations, self.params.window_bp):
-            output.note(note)
+        collector = Collector(self.params, self._profiles, output)
+        collector.write_scores(self._scored_blocks())
+        collector.write_candidates(found, list(self._blocks))
+        collector.write_populations(list(self._members), failures)
 
     @classmethod
     def summary(cls, read: TableReader) -> Summary:
@@ -193,6 +140,18 @@ class SweepScan(Analysis[SweepScanParams]):
     def _unfailed(self) -> list[str]:
         return [name for name in self._members if name not in self._failures]
 
+    def _by_contig(
+        self, units: Iterator[tuple[str, str, Unit]], outcomes: Outcomes
+    ) -> dict[tuple[str, str], list[Outcome]]:
+        """A failed block fails its population: a scale from the rest would pass for the whole genome's."""
+        found, failures = defaultdict(list), {}
+        for population, contig, unit in units:
+            found[population, contig].append(outcome := outcomes[unit])
+            if outcome.status != "done":
+                failures[population] = f"Block {unit.key} failed: {outcome.reason}"
+        self._failures |= failures
+        return found
+
     def _scored_blocks(self) -> Iterator[tuple[str, str, Outcome]]:
         """In the order of their units, which is the quickest to load."""
         for contig, blocks in self._blocks.items():
@@ -206,8 +165,8 @@ class SweepScan(Analysis[SweepScanParams]):
         own = [mask.callable(block.contig, block.start, block.end, name) for name in names]
         return Source(block, members, own or None)
 
-    def _sources(self, contig: str) -> Iterator[tuple[int, str, Source, dict[str, Any]]]:
-        """Each block's index, each population, its source, and what the units of both stages have in common."""
+    def _sources(self, contig: str) -> Iterator[tuple[int, str, Source, Unit]]:
+        """Each block's index, each population, its source, and a unit that lacks only its task."""
         genomes = self.study.genomes
         for index, block in enumerate(self._blocks[contig]):
             place = f"{contig_key(contig)}:{block.start}-{block.end}"
@@ -216,34 +175,35 @@ class SweepScan(Analysis[SweepScanParams]):
                 "recombination": digest(block.map.fingerprint, block.morgans_before),
                 **asdict(self._rules),
             }
-            sites = genomes.site_count(contig, block.start, block.end)
             for population in self._unfailed():
                 source = self._source(block, population)
                 masks = [mask.fingerprint for mask in (block.callable, *(source.own_masks or ()))]
                 own = {"samples": self._samples[population], "mask": digest(masks, block.callable_before_bp)}
-                common = {"key": f"{place} {population}", "inputs": inputs | own, "neighbourhood": place}
-                yield index, population, source, common | {"sites": sites}
+                yield index, population, source, Unit(f"{place} {population}", inputs | own, None, 0, place)
+
+    def _size(self, population: str, records: int) -> costs.Size:
+        return costs.Size(records, 2 * len(self._members[population]), len(self.study.genomes.samples))
 
     def _edges_units(self) -> Iterator[tuple[str, str, Unit]]:
         for contig, blocks in self._blocks.items():
-            for _, population, source, common in self._sources(contig) if len(blocks) > 1 else ():
-                cost = costs.edges(
-                    common.pop("sites"), 2 * len(source.samples), len(self.study.genomes.samples)
-                )
-                yield population, contig, Unit(task=tasks.EdgesTask(source, self._rules), **common, **cost)
+            for _, population, source, unit in self._sources(contig) if len(blocks) > 1 else ():
+                cost = costs.edges(self._size(population, source.block.records))
+                yield population, contig, replace(unit, task=tasks.EdgesTask(source, self._rules), **cost)
 
     def _scores_units(self) -> Iterator[tuple[str, str, Unit]]:
-        settings = {"window_bp": self.params.window_bp, "min_frequency": self.params.min_frequency}
+        window_bp, min_frequency = self.params.window_bp, self.params.min_frequency
         for contig in self._blocks:
             others = {name: _identity(self._edges[name, contig]) for name in self._unfailed()}
-            for index, population, source, common in self._sources(contig):
+            for index, population, source, unit in self._sources(contig):
                 edges = self._edges[population, contig]
-                task = tasks.ScoresTask(source, self._rules, edges=edges, index=index, **settings)
-                common["inputs"] |= settings | {"other blocks": others[population]}
-                cost = costs.scores(
-                    common.pop("sites"), 2 * len(source.samples), len(self.study.genomes.samples)
-                )
-                yield population, contig, Unit(task=task, **common, **cost)
+                task = tasks.ScoresTask(source, self._rules, window_bp, min_frequency, edges, index)
+                inputs = {
+                    "window_bp": window_bp,
+                    "min_frequency": min_frequency,
+                    "other blocks": others[population],
+                }
+                cost = costs.scores(self._size(population, source.block.records))
+                yield population, contig, replace(unit, task=task, inputs={**unit.inputs, **inputs}, **cost)
 
     def _candidate_units(self) -> Iterator[tuple[str, Peak, Unit]]:
         genomes = self.study.genomes
@@ -253,19 +213,18 @@ class SweepScan(Analysis[SweepScanParams]):
             for peak in each.peaks(self.params.min_score)
         ]
         for peak, population in sorted(peaks):
-            start, end = surroundings(peak)
+            start, end = reach(peak)
             blocks = self._blocks[peak.contig]
             near = [index for index, block in enumerate(blocks) if block.start < end and block.end > start]
             scores = [self._scores[population, peak.contig][index] for index in near]
             sources = [self._source(blocks[index], population) for index in near]
-            moments = self._profiles[population].moments
-            sites = genomes.site_count(peak.contig, start, end)
+            profile = self._profiles[population]
             unit = Unit(
                 f"{contig_key(peak.contig)}:{peak.start}-{peak.end} {population}",
-                {"scores": _identity(scores), "scale": digest(moments)},
-                tasks.CandidateTask(peak, sources, scores, moments),
+                {"scores": _identity(scores), "scale": digest(profile.moments, profile.peak_moments)},
+                tasks.CandidateTask(peak, sources, scores, profile.moments, profile.peak_moments),
                 neighbourhood=f"{peak.contig} {near[0]}",
-                **costs.candidate(sites, 2 * len(self._members[population]), len(genomes.samples)),
+                **costs.candidate(self._size(population, genomes.site_count(peak.contig, start, end))),
             )
             yield population, peak, unit
 
@@ -285,27 +244,9 @@ def _contigs(params: SweepScanParams, available: Mapping[str, int | None]) -> li
     return [contig for contig in available if not wanted or contig in wanted.values()]
 
 
+def _plain(labelled: Callable[[], Iterator[tuple[str, Any, Unit]]]) -> Callable[[], Iterator[Unit]]:
+    return lambda: (unit for *_, unit in labelled())
+
+
 def _identity(outcomes: Sequence[Outcome]) -> str:
     return digest([outcome.identity for outcome in outcomes])
-
-
-def _notes(populations: Sequence[Mapping[str, Any]], window_bp: int) -> Iterator[str]:
-    def names(status: str, column: str = "population") -> str:
-        return listed([row["population"] for row in populations if row["status"] == status and row[column]])
-
-    if small := names("done", "small_genome"):
-        yield (
-            f"The genome is too small to standardise on in {small}: that takes {ENOUGH_WINDOWS} windows "
-            f"({ENOUGH_WINDOWS * window_bp / 1e6:g} Mb), so scores only rank its own sites, and the highest "
-            "peak is listed whether or not it is a sweep."
-        )
-    if skipped := names("skipped"):
-        yield (
-            f"The genome is too small to standardise on in {skipped}, with under {POOLED_SITES} scored SNPs, "
-            "so there are raw scores but no candidates."
-        )
-    if failed := names("failed"):
-        yield f"The scan failed in {failed}, so candidates are missing there: the `populations` table says why."
-    done = [row for row in populations if row["status"] == "done"]
-    if few := listed([row["population"] for row in done if row["haplotypes"] < _FEW_HAPLOTYPES]):
-        yield f"With under {_FEW_HAPLOTYPES} haplotypes in {few}, the scan misses most sweeps there."

@@ -46,6 +46,8 @@ class Block:
     callable: Intervals
     morgans_before: float
     callable_before_bp: int
+    records: int
+    """Roughly how many the genomes have here."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,8 @@
 """Which site under a peak is the selected one.
 
-At the selected site, every carrier lies on a long tract of one ancestral haplotype, and nobody else does.
-Farther off, recombination has put other haplotypes among the carriers, or taken tracts from them.
+As in the haplotype model, every carrier of the selected allele lies on a tract of one ancestor's haplotype.
+So each long tract that carries an allele speaks for it, and each short one against it: at any other site,
+recombination has taken tracts from the carriers, or the allele is older than the sweep and has others too.
 """
 
 from dataclasses import dataclass
@@ -9,16 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.hmm.background import background_gains, miscopy_probability
-from tmrca_dask.analyses.sweep_scan.tracts import follow_ancestor, tract_factors
+from tmrca_dask.core.jit import kernel
 
-PANEL = 32
-ROUNDS = 4
-AGE_STEP = 2.0
-NATS_PER_EVIDENCE = 4.0
-"""Carriers share ancestry, so the star model counts each recombination several times."""
+WEIGHTS = (0.28, -0.74)
+"""Of the two `tract_terms`, in nats. `python -m studies.sweep_scan --fit --runs 120` fits them."""
+WEIGHED_HAPLOTYPES = 200
+SHORT_TRACT = 0.1
+"""As a share of the carriers' median."""
 ANCESTRAL_ODDS = 0.02
 """The prior odds that an allele called ancestral is the selected one."""
+LONE_SITES = 60
+"""A mismatch with no other within this many common SNPs is a mutation or a wrong call, and ends no tract."""
+ROUNDS = 2
+
+_STAY, _MISMATCH, _MATCH = 0.997, 0.003, 1.15
+"""At each common SNP: the chance that a tract goes on, and the likelihood ratios of being on it."""
 
 
 @dataclass(frozen=True)
@@ -26,109 +32,111 @@ class Neighbourhood:
     """The common SNPs round a peak."""
 
     alleles: np.ndarray
+    position: np.ndarray
     morgans: np.ndarray
     polarised: np.ndarray
     """Where allele 1 is known to be derived."""
     eligible: np.ndarray
-    """The sites that may be chosen. The others only show the tracts."""
-    population_rate: float
-    """4 N, which turns Morgans into the background's recombination."""
+    """The rows that may be chosen. The others only show the tracts."""
+    near_bp: int
+    """A choice this near the selected site is half as good as a hit."""
 
 
 class Choice(NamedTuple):
     row: int
     allele: int
-    generations: float
-    """A rough age, to within `AGE_STEP`."""
-    log_ratio: float
-    """Of the carriers' likelihood under the star model, to that as ordinary haplotypes."""
+    tract_bp: float
+    """The median among its carriers."""
     probabilities: np.ndarray
     """That each site is the selected one."""
 
 
-def choose_site(region: Neighbourhood, row: int, allele: int, random: np.random.Generator) -> Choice:
-    """From a first guess, fit the ancestor, its age and a panel, move to the likeliest site, and repeat."""
-    preference = random.permutation(region.alleles.shape[1])
-    seen = set()
+def choose_site(region: Neighbourhood, row: int, allele: int) -> Choice:
+    """`row` and `allele` are a first guess. Each round takes the ancestor from the last one's carriers."""
+    rows = region.eligible
     for _ in range(ROUNDS):
-        seen.add((region.alleles[row] == allele).tobytes())
-        choice = _likeliest(region, row, allele, preference)
-        row, allele = choice.row, choice.allele
-        if (region.alleles[row] == allele).tobytes() in seen:
-            break
-    return choice
-
-
-class _Side:
-    """The region as seen looking one way."""
-
-    def __init__(self, region: Neighbourhood, step: int, others: np.ndarray) -> None:
-        self.step = step
-        self.alleles = np.ascontiguousarray(region.alleles[::step])
-        self.gaps = np.abs(np.diff(region.morgans[::step], prepend=region.morgans[::step][0]))
-        self._redraws = region.population_rate * np.roll(self.gaps, -1)
-        self.gains = self._gains(self.alleles, others[:PANEL])
-        # A haplotype cannot copy itself, so each half of the panel copies from outside that half.
-        for half in np.array_split(others[:PANEL], 2):
-            rest = others[~np.isin(others, half)][:PANEL]
-            if len(half) and len(rest):
-                self.gains[:, half] = self._gains(self.alleles.take(half, axis=1), rest)
-
-    def _gains(self, alleles: np.ndarray, panel: np.ndarray) -> np.ndarray:
-        stay = np.exp(-self._redraws / len(panel))
-        return background_gains(
-            alleles, self.alleles.take(panel, axis=1), stay, miscopy_probability(len(panel))
+        ancestor = ancestral_haplotype(region.alleles, row, allele)
+        evidence = tract_terms(region, ancestor, row) @ WEIGHTS
+        evidence += np.log(ANCESTRAL_ODDS) * (region.polarised & (ancestor == 0))[rows]
+        probabilities = np.zeros(len(ancestor))
+        probabilities[rows] = np.exp(evidence - evidence.max())
+        probabilities /= probabilities.sum()
+        reach = np.searchsorted(
+            region.position, np.add.outer([-region.near_bp, region.near_bp], region.position)
         )
-
-    def beyond(self, row: int) -> slice:
-        return slice(row + 1 if self.step == 1 else len(self.alleles) - row, None)
-
-    def stays(self, generations: float) -> np.ndarray:
-        # Even where the map is flat, a tract may end.
-        return np.minimum(np.exp(-generations * self.gaps), 1 - 1e-5)
-
-    def follow(self, row: int, carriers: np.ndarray, generations: float) -> np.ndarray:
-        rows = self.beyond(row)
-        return follow_ancestor(self.alleles[rows], self.gains[rows], self.stays(generations)[rows], carriers)
-
-    def log_factors(self, rows: slice, ancestor: np.ndarray, generations: float) -> np.ndarray:
-        stays = self.stays(generations)[rows]
-        return np.log(
-            tract_factors(self.alleles[rows], self.gains[rows], stays, ancestor[:: self.step][rows])
-        )
+        nearby = np.diff(np.append(0, probabilities.cumsum())[reach], axis=0)[0]
+        row = int(rows[(probabilities * nearby)[rows].argmax()])
+        allele = int(ancestor[row])
+    left, right = _tract_ends(region.alleles, ancestor, row, row + 1)[:, 0, region.alleles[row] == allele]
+    return Choice(
+        row, allele, float(np.median(region.position[right] - region.position[left])), probabilities
+    )
 
 
-def _likeliest(region: Neighbourhood, row: int, allele: int, preference: np.ndarray) -> Choice:
-    carriers = region.alleles[row] == allele
-    others = preference[region.alleles[row, preference] == 1 - allele]
-    left, right = sides = _Side(region, -1, others), _Side(region, 1, others)
-    generations = 8 / max(np.ptp(region.morgans), 1e-9)
-    ancestor = np.concatenate(
-        [left.follow(row, carriers, generations)[::-1], [allele], right.follow(row, carriers, generations)]
-    ).astype(np.int8)
+def ancestral_haplotype(alleles: np.ndarray, row: int, allele: int) -> np.ndarray:
+    carriers = alleles[row] == allele
+    left, right = _follow(alleles[row::-1].copy(), carriers), _follow(alleles[row:], carriers)
+    return np.concatenate([left[:0:-1], right])
 
-    def fit(generations: float) -> float:
-        totals = (side.log_factors(side.beyond(row), ancestor, generations).sum(axis=0) for side in sides)
-        return sum(float(total[carriers].sum()) for total in totals)
 
-    best = fit(generations)
-    for step in (AGE_STEP, 1 / AGE_STEP):
-        start = generations
-        while (tried := fit(generations * step)) > best + 0.5:
-            best, generations = tried, generations * step
-        if generations != start:
-            break
+def tract_terms(region: Neighbourhood, ancestor: np.ndarray, guess: int) -> np.ndarray:
+    """float64[eligible, 2]: how many haplotypes carry the ancestor's allele, and how many on a short tract.
 
-    # Each haplotype's log likelihood ratio as a carrier, with the selected site at each row.
-    leftwards, rightwards = (side.log_factors(slice(None), ancestor, generations) for side in sides)
-    left_terms = leftwards[::-1] - np.log(left.gains[::-1])
-    own_terms = np.log(right.gains) - rightwards
-    ratios = (left_terms + own_terms).cumsum(axis=0) - left_terms + rightwards.sum(axis=0)
-    weights = np.where(region.alleles < 0, ratios > 0, region.alleles == ancestor[:, None])
-    log_ratios = (ratios * weights).sum(axis=1, dtype=float)
+    A tract ends by recombination and shows it at a SNP, so its length is the mean of three measures:
+    Morgans, SNPs and bases, each over its median at `guess`.
+    """
+    first, last = region.eligible[0], region.eligible[-1] + 1
+    left, right = _tract_ends(region.alleles, ancestor, first, last)
+    carriers = region.alleles[guess] == ancestor[guess]
+    measures = np.array([region.morgans, np.arange(len(ancestor)), region.position])
+    medians = np.median(
+        measures[:, right[guess - first, carriers]] - measures[:, left[guess - first, carriers]], axis=1
+    )
+    distance = (measures[medians > 0] / medians[medians > 0, None]).sum(axis=0) / max((medians > 0).sum(), 1)
+    shortness = 1 / (1 + (distance[right] - distance[left]) / SHORT_TRACT)
+    calls = region.alleles[first:last]
+    carries = np.where(calls < 0, (1 - shortness) ** 4, calls == ancestor[first:last, None])
+    terms = np.column_stack([carries.sum(axis=1), (carries * shortness).sum(axis=1)])
+    # Haplotypes share ancestry, so a larger sample says less than its size suggests.
+    return np.asarray(terms * np.sqrt(WEIGHED_HAPLOTYPES / calls.shape[1]))
 
-    evidence = log_ratios / NATS_PER_EVIDENCE + np.log(ANCESTRAL_ODDS) * (region.polarised & (ancestor == 0))
-    evidence[~region.eligible] = -np.inf
-    row = int(evidence.argmax())
-    odds = np.exp(evidence - evidence[row])
-    return Choice(row, int(ancestor[row]), generations, float(log_ratios[row]), odds / odds.sum())
+
+@kernel(reassociate=True)
+def _follow(alleles: np.ndarray, carriers: np.ndarray) -> np.ndarray:
+    """The ancestor's allele at each row in turn: the vote of the carriers likely to be still on its tract."""
+    ancestor = np.empty(len(alleles), np.int8)
+    on_tract = carriers.astype(np.float64)
+    for row in range(len(alleles)):
+        vote = 0.0
+        for j in range(len(on_tract)):
+            vote += on_tract[j] * ((alleles[row, j] == 1) - (alleles[row, j] == 0))
+        ancestor[row] = vote > 0
+        for j in range(len(on_tract)):
+            call, before = alleles[row, j], on_tract[j] * _STAY
+            after = before * (1.0 if call < 0 else _MATCH if call == ancestor[row] else _MISMATCH)
+            on_tract[j] = max(after / (after + 1 - before), 1e-30 * carriers[j])
+    return ancestor
+
+
+@kernel
+def _tract_ends(alleles: np.ndarray, ancestor: np.ndarray, first: int, last: int) -> np.ndarray:
+    """[left or right, rows `first` to `last`, haplotypes]: the nearest other row that ends a tract."""
+    sites, count = alleles.shape
+    breaks = np.zeros((sites, count), np.bool_)
+    nearest = np.full(count, -LONE_SITES - 1, np.int32)
+    for row in range(sites):
+        for j in range(count):
+            if alleles[row, j] == 1 - ancestor[row]:
+                if row - nearest[j] <= LONE_SITES:
+                    breaks[row, j] = breaks[nearest[j], j] = True
+                nearest[j] = row
+    ends = np.empty((2, last - first, count), np.int32)
+    for side in range(2):
+        start, stop, step = (sites - 1, first - 1, -1) if side else (0, last, 1)
+        nearest[:] = start
+        for row in range(start, stop, step):
+            for j in range(count):
+                if first <= row < last:
+                    ends[side, row - first, j] = nearest[j]
+                nearest[j] = row if breaks[row, j] else nearest[j]
+    return ends

@@ -1,15 +1,108 @@
-"""Scores and candidates as the columns of their tables."""
+"""Scores and candidates as tables."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tmrca_dask.analyses.contract import Result
-from tmrca_dask.analyses.sweep_scan.peaks import Peak, Profile, site_scores, window_sums
+from tmrca_dask.analyses.contract import Outcome, Output, Result
+from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
+from tmrca_dask.analyses.sweep_scan.peaks import (
+    ENOUGH_CONTIG_WINDOWS,
+    ENOUGH_WINDOWS,
+    Peak,
+    Profile,
+    site_scores,
+    window_sums,
+)
 from tmrca_dask.analyses.sweep_scan.scores import GARUD
-from tmrca_dask.analyses.sweep_scan.tables import EXTREME
+from tmrca_dask.analyses.sweep_scan.standardise import POOLED_SITES
+from tmrca_dask.analyses.sweep_scan.tables import CANDIDATES, EXTREME, POPULATIONS, SITES, WINDOWS
+from tmrca_dask.genomes.text import listed
+
+_FEW_HAPLOTYPES = 40
+
+
+class Collector:
+    """Writes the tables in the order of its methods. `profiles` has the populations with every block."""
+
+    def __init__(self, params: SweepScanParams, profiles: Mapping[str, Profile], output: Output) -> None:
+        self._params, self._profiles, self._output = params, profiles, output
+        self._totals: dict[str, Counter[str]] = {name: Counter() for name in profiles}
+
+    def write_scores(self, blocks: Iterable[tuple[str, str, Outcome]]) -> None:
+        with self._output.table(SITES) as sites, self._output.table(WINDOWS) as windows:
+            for population, contig, outcome in blocks:
+                block, total = outcome.load(), self._totals[population]
+                columns = block_columns(self._profiles[population], contig, block)
+                for writer, values in zip((sites, windows), columns, strict=True):
+                    writer.add_columns({"population": population, **values})
+                total["haplotypes"] = max(total["haplotypes"], block["haplotypes"])
+                total["scored_sites"] += len(block["position"])
+                total["polarised_sites"] += int(block["polarised"].sum())
+
+    def write_candidates(
+        self, found: Mapping[str, Sequence[tuple[Peak, Result]]], contigs: Sequence[str]
+    ) -> None:
+        rows = []
+        for name, profile in self._profiles.items():
+            own = candidate_rows(profile, found.get(name, ()))
+            self._totals[name]["candidates"] = len(own)
+            rows += [{"population": name, **row} for row in own]
+        order = {contig: index for index, contig in enumerate(contigs)}
+        with self._output.table(CANDIDATES) as writer:
+            for row in sorted(rows, key=lambda row: (order[row["contig"]], row["position"])):
+                writer.add_row(row)
+
+    def write_populations(self, names: Sequence[str], failures: Mapping[str, str]) -> None:
+        rows = [self._population(name, failures.get(name)) for name in names]
+        with self._output.table(POPULATIONS) as writer:
+            for row in rows:
+                writer.add_row(row)
+        for note in _notes(rows, self._params.window_bp):
+            self._output.note(note)
+
+    def _population(self, name: str, failure: str | None) -> dict[str, Any]:
+        row: dict[str, Any] = {"population": name, "status": "done", "min_score": self._params.min_score}
+        if profile := self._profiles.get(name):
+            row |= {"windows": profile.windows, **self._totals[name]}
+            row |= {"small_genome": profile.is_small, "crowded_genome": profile.is_crowded}
+            if not profile.has_scale:
+                row |= {
+                    "status": "skipped",
+                    "reason": f"Standardising takes {POOLED_SITES} scored SNPs or more.",
+                }
+        return row | {"status": "failed", "reason": failure} if failure else row
+
+
+def _notes(populations: Sequence[Mapping[str, Any]], window_bp: int) -> Iterator[str]:
+    def names(status: str, column: str = "status") -> str:
+        return listed([row["population"] for row in populations if row["status"] == status and row[column]])
+
+    if small := names("done", "small_genome"):
+        yield (
+            f"The genome is too small to standardise on in {small}: that takes "
+            f"{ENOUGH_WINDOWS * window_bp / 1e6:g} Mb, with a contig of "
+            f"{ENOUGH_CONTIG_WINDOWS * window_bp / 1e6:g} Mb. So `ihs` and `nsl` only rank its own sites, "
+            "and peaks are judged against a typical neutral genome."
+        )
+    if crowded := names("done", "crowded_genome"):
+        yield (
+            f"Sweeps or other long haplotypes fill so much of the genome in {crowded} that they shrink `ihs` "
+            "and `nsl`, so peaks are judged against a typical neutral genome."
+        )
+    if skipped := names("skipped"):
+        yield (
+            f"The genome is too small to standardise on in {skipped}, with under {POOLED_SITES} scored SNPs, "
+            "so there are raw scores but no candidates."
+        )
+    if failed := names("failed"):
+        yield f"The scan failed in {failed}, so candidates are missing: the `populations` table says why."
+    done = [row for row in populations if row["status"] == "done"]
+    if few := listed([row["population"] for row in done if row["haplotypes"] < _FEW_HAPLOTYPES]):
+        yield f"With under {_FEW_HAPLOTYPES} haplotypes in {few}, the scan misses more sweeps there."
 
 
 def block_columns(profile: Profile, contig: str, block: Result) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -18,7 +111,7 @@ def block_columns(profile: Profile, contig: str, block: Result) -> tuple[dict[st
     sites = {
         "contig": contig,
         "position": block["position"],
-        "allele": pa.array(block["bases"][:, 1], pa.binary()),
+        "allele": pa.array(block["bases"][:, 1], pa.binary()).cast(pa.string()),
         "derived": pa.array(block["polarised"], mask=~block["polarised"]),
         "frequency": block["frequency"],
         **dict(zip(("ihs", "nsl"), scores.astype(np.float32), strict=True)),

@@ -1,11 +1,8 @@
-"""Estimates of time and memory, for batching and for `plan`.
-
-`sites` counts the records of the genomes, most of which do not vary in any one population.
-"""
+"""Estimates of time and memory, for batching and for `plan`."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from tmrca_dask.analyses.contract import Forecast
 from tmrca_dask.analyses.study import Survey
@@ -16,32 +13,44 @@ _VCF_BYTES_PER_SITE = 1.0
 _PEAKS_PER_BLOCK = 0.1
 
 
-def _varying(sites: float, haplotypes: int, samples: int) -> float:
-    return sites * math.sqrt(haplotypes / (2 * samples))
+class Size(NamedTuple):
+    records: float
+    """Of the genomes. Most do not vary in any one population."""
+    haplotypes: int
+    """Of the population."""
+    samples: int
+    """Of the genomes."""
+
+    @property
+    def calls(self) -> float:
+        return self.records * self.haplotypes
+
+    @property
+    def varying_sites(self) -> float:
+        return self.records * math.sqrt(self.haplotypes / (2 * self.samples))
 
 
-def edges(sites: float, haplotypes: int, samples: int) -> dict[str, Any]:
+def edges(size: Size) -> dict[str, Any]:
     return {
-        "seconds": 2e-3 + 2e-9 * sites * haplotypes,
-        "memory_bytes": int(4 * sites * haplotypes + 10 * haplotypes**2),
-        "result_bytes": 4 * haplotypes**2,
+        "seconds": 2e-3 + 2e-9 * size.calls,
+        "memory_bytes": int(4 * size.calls + 10 * size.haplotypes**2),
+        "result_bytes": 4 * size.haplotypes**2,
     }
 
 
-def scores(sites: float, haplotypes: int, samples: int) -> dict[str, Any]:
-    varying = _varying(sites, haplotypes, samples)
-    reading = edges(sites, haplotypes, samples)
+def scores(size: Size) -> dict[str, Any]:
+    reading, varying_calls = edges(size), size.varying_sites * size.haplotypes
     return {
-        "seconds": reading["seconds"] + 5e-3 + 1.5e-8 * varying * haplotypes,
-        "memory_bytes": reading["memory_bytes"] + int(2 * varying * haplotypes),
-        "result_bytes": int(12 * varying),
+        "seconds": reading["seconds"] + 5e-3 + 1.5e-8 * varying_calls,
+        "memory_bytes": reading["memory_bytes"] + int(2 * varying_calls),
+        "result_bytes": int(12 * size.varying_sites),
     }
 
 
-def candidate(sites: float, haplotypes: int, samples: int) -> dict[str, Any]:
+def candidate(size: Size) -> dict[str, Any]:
     return {
-        "seconds": 0.05 + 2e-9 * sites * haplotypes,
-        "memory_bytes": int(4 * min(sites, block_sites(samples)) * haplotypes),
+        "seconds": 0.05 + 2e-9 * size.calls,
+        "memory_bytes": int(4 * min(size.records, block_sites(size.samples)) * size.haplotypes),
     }
 
 
@@ -50,7 +59,7 @@ def forecast(survey: Survey, haplotypes: Sequence[int]) -> Forecast:
     sites = survey.size_bytes / (_VCF_BYTES_PER_SITE * samples**0.65)
     blocks = math.ceil(sites / block_sites(samples)) or 1
     costs = [
-        (share, stage(sites / blocks, count, samples))
+        (share, stage(Size(sites / blocks, count, samples)))
         for share, stage in ((blocks > 1, edges), (1, scores), (_PEAKS_PER_BLOCK, candidate))
         for count in haplotypes
     ]

@@ -121,7 +121,7 @@ def lengths_by_sorting(
 def lengths_by_pairs(
     alleles: np.ndarray, scored: np.ndarray, rank: np.ndarray, distance: np.ndarray, barriers: np.ndarray
 ) -> np.ndarray:
-    """As `lengths_by_sorting`, but quadratic in haplotypes: with missing calls, no order sorts the matches."""
+    """As `lengths_by_sorting`, but quadratic in haplotypes: missing calls leave no order to sort by."""
     sites, count = alleles.shape
     result = np.empty((2, 2, scored.sum()))
     # Pair (j, k) starts at the greater of its two entries, so a site need only touch its rarer allele's rows.

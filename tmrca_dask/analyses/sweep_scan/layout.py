@@ -38,6 +38,8 @@ def blocks(params: SweepScanParams, study: Study, contig: str) -> Iterator[Block
     for index in range(first, last, windows):
         span = index * window_bp, min(index + windows, last) * window_bp
         local, bases = distances.window(contig, *span), study.settings.mask.callable(contig, *span)
-        yield Block(genomes, contig, *span, local, bases, morgans, callable_bp)
+        yield Block(
+            genomes, contig, *span, local, bases, morgans, callable_bp, genomes.site_count(contig, *span)
+        )
         morgans += float(local.distances[-1])
         callable_bp += bases.total_bp

@@ -1,10 +1,14 @@
 """Scores in standard deviations from those of equally common alleles, over the whole genome."""
 
+from functools import cache
+
 import numpy as np
 
 BINS = 100
 POOLED_SITES = 300
-"""A frequency bin borrows its neighbours' sites until it has this many. With fewer in all, there is no scale."""
+"""A bin borrows its neighbours' sites until it has this many. With fewer in all, there is no scale."""
+NEUTRAL_SLOPE, NEUTRAL_DEVIATION = -0.6, 0.45
+"""Raw nSL against the log odds of frequency: round figures that lie between simulated and human genomes."""
 
 
 class Scale:
@@ -26,10 +30,10 @@ class Scale:
         """`raw` is [statistics, sites], and with `frequency` it describes allele 1."""
         for kind, as_derived in enumerate((True, False)):
             bins, sign = _classes(frequency, np.full(len(frequency), as_derived))
-            for sums, values in zip(self._sums, sign * raw.astype(float), strict=True):
+            for sums, values in zip(self._sums, raw.astype(float), strict=True):
                 used = np.isfinite(values) & (polarised | (not as_derived))
-                for power in range(3):
-                    sums[power, kind] += np.bincount(bins[used], values[used] ** power, BINS)
+                for power, weights in enumerate((None, (sign * values)[used], values[used] ** 2)):
+                    sums[power, kind] += np.bincount(bins[used], weights, BINS)
 
     def moments(self) -> np.ndarray:
         """[mean or deviation, statistic, derived or minor allele, frequency]. NaN where sites are too few."""
@@ -44,19 +48,28 @@ class Scale:
         return np.array([total / count, np.sqrt(np.where(variance > 1e-12, variance, np.nan))])
 
 
+@cache
+def neutral_moments() -> np.ndarray:
+    """A stand-in for `Scale.moments`. It has none of iHS, whose spread depends on the genetic map."""
+    frequency = (np.arange(BINS) + 0.5) / BINS
+    moments = np.full((2, 2, 2, BINS), np.nan)
+    moments[0, 1], moments[1, 1] = NEUTRAL_SLOPE * np.log(frequency / (1 - frequency)), NEUTRAL_DEVIATION
+    return moments
+
+
 def standardised(
     moments: np.ndarray, raw: np.ndarray, frequency: np.ndarray, polarised: np.ndarray
 ) -> np.ndarray:
     """`raw` on the scale of `moments`, still positive where allele 1 has the longer haplotypes."""
-    as_derived = polarised & np.isfinite(moments[1, :, 0]).any(axis=1).all()
+    as_derived = polarised & np.isfinite(moments[1, 1, 0]).any()
     bins, sign = _classes(frequency, as_derived)
     mean, deviation = moments[:, :, np.where(as_derived, 0, 1), bins]
     return np.asarray((raw - sign * mean) / deviation)
 
 
 def _classes(frequency: np.ndarray, as_derived: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each site's bin, and -1 where that is allele 0's."""
+    """Each site's bin, and a sign: -1 where that is allele 0's, and 0 where neither is the minor one."""
     flipped = ~as_derived & (frequency > 0.5)
     # Frequencies often lie on a bin's edge, where rounding must not decide.
     bins = (np.where(flipped, 1 - frequency, frequency) * BINS + 1e-4).astype(np.intp)
-    return bins, np.where(flipped, -1, 1)
+    return bins, np.where(as_derived, 1, np.sign(0.5 - frequency))

@@ -25,7 +25,7 @@ _GARUD = [
     ),
 ]
 _SMALL = Column(
-    "small_genome", pa.bool_(), "Too little was scanned to standardise on, so scores only rank its own sites"
+    "small_genome", pa.bool_(), "Too little was scanned to standardise on, so the candidates are less sure"
 )
 
 CANDIDATES = Table(
@@ -46,7 +46,9 @@ CANDIDATES = Table(
         Column("site_probability", pa.float32(), "That this very site is the selected one, given a sweep"),
         Column("site_low", pa.int64(), "The first position of the site's 95% interval"),
         Column("site_high", pa.int64(), "Its last position"),
-        Column("log_likelihood_ratio", pa.float32(), "Of the carriers as a sweep, to ordinary haplotypes"),
+        Column(
+            "tract_bp", pa.int64(), "The median length over which carriers match their ancestor's haplotype"
+        ),
         _SMALL,
     ],
 )
@@ -100,6 +102,7 @@ POPULATIONS = Table(
         Column("min_score", pa.float32(), "The least score of a candidate, as the job has it"),
         Column("candidates", pa.int32(), "Its rows in `candidates`"),
         _SMALL,
+        Column("crowded_genome", pa.bool_(), "Its sweeps widen its scale, so peaks use a neutral genome's"),
     ],
 )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tmrca_dask.analyses.contract import Outcome, Result
 from tmrca_dask.analyses.sweep_scan.blocks import Source, edges, score_block
-from tmrca_dask.analyses.sweep_scan.candidates import candidate, scored_sites, surroundings
+from tmrca_dask.analyses.sweep_scan.candidates import Surroundings, candidate, reach, scored_sites
 from tmrca_dask.analyses.sweep_scan.peaks import Peak
 from tmrca_dask.analyses.sweep_scan.scores import GapRules
 
@@ -35,6 +35,7 @@ class CandidateTask:
     sources: Sequence[Source]
     scores: Sequence[Outcome]
     moments: np.ndarray
+    peak_moments: np.ndarray
 
 
 def find_edges(task: EdgesTask, random: np.random.Generator) -> Result:
@@ -56,7 +57,7 @@ def find_scores(task: ScoresTask, random: np.random.Generator) -> Result:
 def find_candidate(task: CandidateTask, random: np.random.Generator) -> Result:
     blocks = [outcome.load() for outcome in task.scores]
     parts = [
-        scored_sites(source.read(*surroundings(task.peak)), block)
+        scored_sites(source.read(*reach(task.peak)), block)
         for source, block in zip(task.sources, blocks, strict=True)
     ]
-    return candidate(task.peak, parts, blocks, task.moments, random)
+    return candidate(Surroundings(task.peak, parts, blocks), task.moments, task.peak_moments, random)

@@ -1,0 +1,1 @@
+"""How well the scan finds sweeps, and how often it finds what is not there."""

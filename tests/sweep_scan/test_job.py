@@ -1,0 +1,209 @@
+"""The scan as a job, from files."""
+
+from functools import cache
+from unittest import mock
+
+import allel
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.vcf import write_vcf
+from tmrca_dask import api
+from tmrca_dask.analyses.sweep_scan import layout, tasks
+from tmrca_dask.core.errors import InputError
+from tmrca_dask.simulate import Population, Scenario, Sweep, simulate
+
+LENGTH_BP, SITE = 2_000_000, 1_000_000
+SAMPLES = [f"{name}{index:02d}" for name, size in (("A", 50), ("B", 15)) for index in range(size)]
+COLUMNS = {"A": slice(0, 100), "B": slice(100, None)}
+
+
+@pytest.fixture(autouse=True)
+def _small_blocks_and_no_report(monkeypatch):
+    monkeypatch.setattr(layout, "MOST_BLOCK_SITES", 1_000)
+    monkeypatch.setattr(api.jobs, "write_report", mock.Mock())
+
+
+@cache
+def cohort():
+    populations = (Population("A", 100, Sweep(0.03, 0.6)), Population("B", 30))
+    return simulate(Scenario(populations, LENGTH_BP, SITE, split_generations=2_000), seed=3)
+
+
+def job_in(folder, calls=None, keep=slice(None), fields=None, scan=None, **keys):
+    folder.mkdir(exist_ok=True)
+    calls = cohort().haplotypes if calls is None else calls
+    (folder / "samples.txt").write_text("".join(f"{name} {name[0]}\n" for name in SAMPLES))
+    vcf = write_vcf(
+        folder / "2.vcf", cohort().position[keep], calls[keep], samples=SAMPLES, contig="2", **fields or {}
+    )
+    return {
+        "genomes": vcf,
+        "samples": folder / "samples.txt",
+        "output": folder / "out",
+        "mutation_rate": 1e-8,
+        "analyses": {"scan": {"kind": "sweep_scan", **(scan or {})}},
+    } | keys
+
+
+def run(job):
+    api.run(job, workers=0)
+    names = ("candidates", "sites", "windows", "populations")
+    return {name: pd.read_parquet(job["output"] / "scan" / f"{name}.parquet") for name in names}
+
+
+def assert_as_allel(tables, population, calls, position, morgans=None, **options):
+    varies = (calls == 0).any(axis=1) & (calls == 1).any(axis=1)
+    calls, position, morgans = calls[varies], position[varies], None if morgans is None else morgans[varies]
+    sites, windows = (tables[name][tables[name].population == population] for name in ("sites", "windows"))
+    counts = allel.HaplotypeArray(calls).count_alleles()
+    common = counts.min(axis=1) / counts.sum(axis=1) >= 0.05
+    np.testing.assert_array_equal(sites.position, position[common])
+    expected = np.array([allel.ihs(calls, position, morgans, **options), allel.nsl(calls)])[:, common]
+    assert np.isfinite(expected[0]).mean() > 0.3
+    np.testing.assert_allclose(sites[["ihs_raw", "nsl_raw"]].T, expected, atol=1e-5)
+    garud = [
+        allel.garud_h(calls[(position > row.start) & (position <= row.end)]) for row in windows.itertuples()
+    ]
+    np.testing.assert_allclose(windows[["h1", "h12", "h123", "h2_h1"]], garud, atol=1e-6)
+
+
+def test_gaps_and_missing_calls_score_as_in_scikit_allel(tmp_path):
+    calls, position = cohort().haplotypes.copy(), cohort().position
+    calls[:, 100:][np.random.default_rng(1).random((len(calls), 30)) < 0.02] = -1
+    keep = (np.abs(position - 1_600_000) > 130_000) & (np.abs(position - 500_000) > 20_000)
+    tables = run(job_in(tmp_path, calls, keep))
+    for population, columns in COLUMNS.items():
+        assert_as_allel(tables, population, calls[keep, columns], position[keep])
+    assert tables["sites"].derived.isna().all()
+
+
+def test_a_map_a_mask_and_ancestral_alleles_score_as_in_scikit_allel(tmp_path):
+    random = np.random.default_rng(2)
+    position = cohort().position
+    knots = np.append(1, np.arange(50_000, LENGTH_BP + 1, 50_000))
+    centimorgans = np.append(0, random.exponential(0.05, len(knots) - 1).cumsum()).round(8)
+    rows = "".join(f"{at} 2 {value:.8f}\n" for at, value in zip(knots, centimorgans, strict=True))
+    (tmp_path / "map.txt").write_text(f"pos chr cM\n{rows}")
+    accessible = np.ones(LENGTH_BP + 1, bool)
+    starts = random.integers(LENGTH_BP - 9_000, size=40)
+    for start in starts:
+        accessible[start : start + 9_000] = False
+    (tmp_path / "bad.bed").write_text("".join(f"2\t{start}\t{start + 9_000}\n" for start in starts))
+    flipped = random.random(len(position)) < 0.3
+    job = job_in(
+        tmp_path,
+        cohort().haplotypes ^ flipped[:, None],
+        fields={"ancestral": np.where(flipped, "G", "A")},
+        recombination={"map": tmp_path / "map.txt"},
+        mask={"exclude": tmp_path / "bad.bed"},
+    )
+    tables = run(job)
+    keep = accessible[position - 1]
+    morgans = np.interp(position[keep], knots, centimorgans)
+    assert_as_allel(
+        tables, "A", cohort().haplotypes[keep, :100], position[keep], morgans, is_accessible=accessible
+    )
+    sites = tables["sites"]
+    assert sites.derived.all()
+    assert list(sites.allele) == list(np.where(flipped, "A", "G")[np.searchsorted(position, sites.position)])
+
+
+def test_haploid_calls_and_a_genomes_own_mask(tmp_path):
+    calls, position = cohort().haplotypes.copy(), cohort().position
+    calls[:, 101:120:2] = -2
+    for name in SAMPLES:
+        (tmp_path / f"{name}.bed").write_text(f"2\t0\t{1_950_000 if name == 'B14' else LENGTH_BP}\n")
+    tables = run(
+        job_in(tmp_path, calls, scan={"populations": "B"}, mask={"include": tmp_path / "{sample}.bed"})
+    )
+    calls[position > 1_950_000, -2:] = -1
+    assert_as_allel(tables, "B", calls[:, 100:][:, calls[0, 100:] != -2], position, gap_scale=None)
+    assert tables["populations"].haplotypes.tolist() == [20]
+
+
+def test_candidates_are_dated_and_a_small_genome_is_named(tmp_path, monkeypatch):
+    job = job_in(tmp_path, scan={"populations": "A"}, recombination={"rate": 1e-8})
+    job["analyses"]["ages"] = {"kind": "allele_age", "variants": {"from": "scan"}}
+    tables = run(job)
+    (best,) = tables["candidates"].itertuples()
+    assert abs(best.position - SITE) <= 100_000
+    assert best.small_genome
+    assert "too small to standardise on in A" in (job["output"] / "scan/provenance.json").read_text()
+    (age,) = pd.read_parquet(job["output"] / "ages/ages.parquet").itertuples()
+    assert (age.variant, age.population) == (best.variant, "A")
+    assert "site_uncertain" in age.flags
+    assert age.tmrca_low_generations < cohort().truths[0].tmrca_generations < age.tmrca_high_generations
+
+    monkeypatch.setattr(layout, "MOST_BLOCK_SITES", 10**6)
+    for name, table in run(job_in(tmp_path / "whole", scan={"populations": "A"})).items():
+        pd.testing.assert_frame_equal(table, tables[name], atol=1e-4)
+
+
+def test_a_new_population_or_threshold_scores_nothing_again(tmp_path, monkeypatch):
+    run(job_in(tmp_path, scan={"populations": "A"}))
+    monkeypatch.setattr(tasks, "score_block", spy := mock.Mock(wraps=tasks.score_block))
+    run(job_in(tmp_path, scan={"min_score": 3}))
+    assert {call.args[0].alleles.shape[1] for call in spy.call_args_list} == {30}
+
+
+def test_a_failed_block_fails_its_population_alone_until_it_is_run_again(tmp_path, monkeypatch):
+    def fail_once_in_b(sites, window_edges, *others):
+        if sites.alleles.shape[1] == 30 and window_edges[0] == 0:
+            raise RuntimeError("a stand-in fault")
+        return score_block(sites, window_edges, *others)
+
+    score_block = tasks.score_block
+    monkeypatch.setattr(tasks, "score_block", fail_once_in_b)
+    tables = run(job := job_in(tmp_path))
+    assert tables["populations"].status.tolist() == ["done", "failed"]
+    assert "a stand-in fault" in tables["populations"].reason[1]
+    assert {*tables["sites"].population, *tables["candidates"].population} == {"A"}
+    monkeypatch.setattr(tasks, "score_block", score_block)
+    assert run(job)["populations"].status.tolist() == ["done", "done"]
+
+
+@pytest.mark.parametrize("sites", [1, 200])
+def test_too_few_sites_give_raw_scores_and_no_candidates(tmp_path, sites):
+    tables = run(job_in(tmp_path, keep=slice(sites)))
+    assert tables["populations"].status.tolist() == ["skipped", "skipped"]
+    assert tables["candidates"].empty
+    assert tables["sites"].nsl.isna().all()
+    assert tables["sites"].nsl_raw.notna().all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"scan": {"populations": "C"}}, "C"),
+        ({"scan": {"contigs": "7"}}, "contigs"),
+        ({"fields": {"phased": False}}, "phase"),
+    ],
+)
+def test_refusals(tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        run(job_in(tmp_path, keep=slice(500), **options))
+
+
+@pytest.mark.parametrize(
+    ("vcf", "population", "position", "frequency"),
+    [
+        ("LCT_2Mb_FIN.b37.vcf.gz", "FIN", 136_608_646, 0.59),
+        ("EDAR_3Mb_CHB_FIN_YRI.b37.vcf.gz", "CHB", 109_513_601, 0.94),
+    ],
+)
+def test_known_human_sweeps(tmp_path, real_data, vcf, population, position, frequency):
+    job = job_in(
+        tmp_path,
+        keep=slice(1),
+        genomes=real_data / vcf,
+        samples=real_data / "integrated_call_samples_v3.20130502.ALL.panel",
+        recombination={"map": real_data / "hapmapII_chr2.b37.txt.gz"},
+    )
+    candidates = run(job)["candidates"]
+    (best,) = candidates[candidates.score >= 4].itertuples()
+    assert best.population == population
+    assert best.frequency == pytest.approx(frequency, abs=0.05)
+    # Each lies in a block of some 600 kb with little recombination, which tracts cannot resolve.
+    assert abs(best.position - position) < 600_000
