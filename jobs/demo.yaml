@@ -15,10 +15,10 @@ recombination:
 analyses:
   sweeps:
     kind: allele_age
-    variants: ["1:1500000:G", "2:1500000:G", "3:1500000:G"]
+    variants: ["1:1000000:G", "2:1000000:G", "3:1000000:G"]
 
   neutral:
     kind: locus_tmrca
     loci: {bed: data/demo/loci.bed}
     within: individual
-    individuals: [NORTH_00000, SOUTH_00100, EAST_00200]
+    individuals: [NORTH_00000, SOUTH_00060, EAST_00120]

@@ -26,7 +26,7 @@ GROWTH = (Epoch(0, 100_000, 0.0045), Epoch(900, 1_800), Epoch(2_000, SIZE))
 CRASH = (Epoch(0, 2_000), Epoch(1_500, 20_000))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Condition:
     name: str
     cells: tuple[Scenario, ...]
@@ -94,11 +94,13 @@ OFF_GRID = (
     ),
     *DIVERGED,
 )
+RECURRENT = Condition("recurrent mutation", sweeps(STRONG, (0.4, 0.8), sweep={"recurrent_theta": 0.5}))
+NEUTRAL = Condition("neutral", (Scenario(),))
 BEYOND = (
     Condition("recessive", sweeps((0.02, 0.05), sweep={"dominance": 0})),
     Condition("standing variation at 2%", sweeps(STRONG, (0.4, 0.8), sweep={"standing_frequency": 0.02})),
-    Condition("recurrent mutation", sweeps(STRONG, (0.4, 0.8), sweep={"recurrent_theta": 0.5})),
-    Condition("neutral", (Scenario(),)),
+    RECURRENT,
+    NEUTRAL,
     Condition("neutral, growth after a bottleneck", (Scenario(history=GROWTH),)),
     Condition("neutral, recent crash", (Scenario(history=CRASH),)),
 )

@@ -7,44 +7,44 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age.calibration import checks
 from tmrca_dask.analyses.allele_age.calibration.background import FEW_SINGLETONS, Background
-from tmrca_dask.analyses.allele_age.calibration.clades import Clades, read_clades, star_generations
+from tmrca_dask.analyses.allele_age.calibration.clades import Clades
 from tmrca_dask.analyses.allele_age.calibration.inference import (
     CLOCK_CONTRAST,
     E_FOLDING,
     MUTATION_AGE,
     TMRCA,
     TRUSTED_SCORE,
-    Sweeps,
     matching_sweeps,
 )
 from tmrca_dask.analyses.allele_age.hmm.sides import Side
 
-INTERVAL = (0.025, 0.975)
-# The mutation clock is dropped if it lags by so many standard deviations: with few singletons, and otherwise.
-LAG_IF_FEW_SINGLETONS, LAG = 2.5, 4.0
+UPPER_END = 0.975
+# Mutations are missing from the data if their clock lags by this many standard deviations, and the singleton
+# ratio is under this. With singletons in plenty, it is a rate that is wrong.
+MISSING_MUTATIONS = ((2.5, FEW_SINGLETONS), (4.0, 0.85))
+DISAGREEING_SCORE = 3.5
 # A neutral genealogy is older than this multiple of its mean about once in forty.
 NEUTRAL_TAIL = 2.3
+# No time is drawn beyond this many times the greater of N and the star age.
+OLDEST = 40.0
 # The error, in natural logarithms, that a scan's choice of site adds.
 SITE_LOG_SD = 0.25
 
 
 @dataclass(frozen=True)
 class Calibrated:
-    """Draws, shaped and ranked as the star genealogy's were, so that their diagnostics carry over."""
+    """Each mapping has `tmrca_generations`, `mutation_age_generations` and `selection_coefficient`.
 
-    tmrca_generations: np.ndarray
-    mutation_age_generations: np.ndarray
-    selection_coefficient: np.ndarray
-    """Per copy. Empty for a fixed allele."""
+    A fixed allele has no selection coefficient.
+    """
+
+    estimates: Mapping[str, float]
+    """Geometric means, before any widening."""
+    draws: Mapping[str, np.ndarray]
+    """Shaped and ranked as the star genealogy's were, so that their diagnostics carry over."""
     flags: tuple[str, ...]
     statistics: Mapping[str, float]
     """Those behind the flags."""
-
-
-def summarise(draws: np.ndarray) -> tuple[float, float, float]:
-    """The median and the 95% interval, or NaNs if there are no draws."""
-    estimate, low, high = np.quantile(draws, (0.5, *INTERVAL)) if np.size(draws) else np.full(3, np.nan)
-    return float(estimate), float(low), float(high)
 
 
 def calibrate(
@@ -56,63 +56,66 @@ def calibrate(
     site_uncertain: bool,
     rng: np.random.Generator,
 ) -> Calibrated:
-    """`star_draws` are the haplotype model's draws of t, fitted on these sides with these clades."""
-    star = float(np.mean(star_draws))
+    """`star_draws` are the haplotype model's draws of t, fitted on these sides with these clades.
 
-    def recent_size() -> float:
-        # Where singletons were filtered out, their lack is no sign of a crash.
-        return background.recent_size if clades[0].mutation_rate else background.effective_size
+    If they had a mutation clock and the result is flagged `rare_variants_missing`, fit again without it.
+    """
+    star, mutation_rate, size = float(np.mean(star_draws)), clades[0].mutation_rate, background.effective_size
+    # Where singletons were filtered out, their lack is no sign of a crash.
+    recent_size = background.recent_size if mutation_rate else size
+    tally = np.sum([side.tally for side in clades], axis=0)
+    sweeps = matching_sweeps(sides, tally, star, frequency, recent_size, mutation_rate, rng)
 
-    def simulate() -> Sweeps:
-        tally = np.sum([side.tally for side in clades], axis=0)
-        return matching_sweeps(sides, tally, star, frequency, recent_size(), clades[0].mutation_rate, rng)
-
-    sweeps = simulate()
-    lag = -sweeps.scores[CLOCK_CONTRAST]
-    if lag > (LAG_IF_FEW_SINGLETONS if background.singleton_ratio < FEW_SINGLETONS else LAG):
-        # Mutations date the tracts without moving them, so the fit need not be repeated.
-        with_clock, clades = clades, [read_clades(side, 0.0) for side in sides]
-        star *= star_generations(clades) / star_generations(with_clock)
-        sweeps = simulate()
-
-    size = background.effective_size
-    neutral_age = checks.neutral_age(frequency, size)
+    origin_share = checks.ORIGIN_SHARE_IF_UNCERTAIN if site_uncertain else checks.ORIGIN_SHARE
     statistics = {
-        "neutral_age_share": star / checks.neutral_age(frequency, min(size, recent_size())),
-        "shortest_tracts": checks.shortest_tracts(sides, clades, star),
-        "excess_novelty": checks.excess_novelty(clades, star, size),
+        "neutral_age_share": star / checks.neutral_age(frequency, min(size, recent_size)),
+        "shortest_tracts": checks.shortest_tracts(sides, clades, star, origin_share),
+        "excess_novelty": checks.excess_novelty(clades, star, size, sides[0].panel.shape[1]),
+        "clock_contrast": float(sweeps.scores[CLOCK_CONTRAST]),
         "misfit": float(np.abs(sweeps.scores).max()),
     }
-    is_neutral = statistics["neutral_age_share"] > checks.NEUTRAL_AGE_SHARE
     is_mixed = statistics["shortest_tracts"] < checks.SHORTEST_TRACTS
+    oldest_sweep = checks.NEUTRAL_AGE_SHARE_IF_MIXED if is_mixed else checks.NEUTRAL_AGE_SHARE
+    is_neutral = statistics["neutral_age_share"] > oldest_sweep
+    lag = -statistics["clock_contrast"]
+    lacks_mutations = any(
+        lag > least and background.singleton_ratio < most for least, most in MISSING_MUTATIONS
+    )
     flags = {
-        "rare_variants_missing": not clades[0].mutation_rate,
+        "rare_variants_missing": lacks_mutations or not mutation_rate,
+        "clocks_disagree": abs(lag) > DISAGREEING_SCORE and not (lacks_mutations or is_mixed or is_neutral),
         "diverged_panel": statistics["excess_novelty"] > checks.DIVERGED_NOVELTY,
         "not_a_sweep": is_neutral,
-        # A neutral allele's deep clades look like origins too.
         "multiple_origins": is_mixed and not is_neutral,
     }
 
+    oldest = NEUTRAL_TAIL * (4 * size if is_mixed else checks.neutral_age(frequency, size) * is_neutral)
+    wanted = {
+        "tmrca_generations": (TMRCA, 1, oldest),
+        "mutation_age_generations": (MUTATION_AGE, 1, 2 * oldest),
+    }
+    if frequency < 1:
+        wanted["selection_coefficient"] = E_FOLDING, -1, 4 * size * is_neutral
     levels = (np.arange(star_draws.size) + 0.5) / star_draws.size
     ranks = np.argsort(np.argsort(star_draws, axis=None)).reshape(star_draws.shape)
-    oldest = NEUTRAL_TAIL * (4 * size if is_mixed else neutral_age if is_neutral else 0)
-
-    def draws(which: int, at_least: float) -> np.ndarray:
-        quantiles = sweeps.quantiles(which, levels, rising=which == E_FOLDING)
-        misfit = max(statistics["misfit"] / TRUSTED_SCORE, 1)
-        return np.exp(_widen(quantiles, misfit, SITE_LOG_SD * site_uncertain, at_least))
-
-    tmrca = draws(TMRCA, oldest)
-    mutation_age = np.maximum(draws(MUTATION_AGE, 2 * oldest), tmrca)
-    advantage = np.empty(0) if frequency >= 1 else 1 / draws(E_FOLDING, 4 * size * is_neutral)[ranks]
-    raised = tuple(flag for flag, holds in flags.items() if holds)
-    return Calibrated(tmrca[ranks], mutation_age[ranks], advantage, raised, statistics)
+    misfit, cap = max(statistics["misfit"] / TRUSTED_SCORE, 1), np.log(OLDEST * max(size, star))
+    estimates, draws = {}, {}
+    for name, (which, power, at_least) in wanted.items():
+        quantiles = np.minimum(sweeps.quantiles(which, levels, rising=which == E_FOLDING), cap)
+        widened = np.clip(_widen(quantiles, misfit, SITE_LOG_SD * site_uncertain, at_least), -1, cap)
+        estimates[name], draws[name] = float(np.exp(power * quantiles.mean())), np.exp(power * widened)[ranks]
+    # Each time has a regression of its own, which may put the two in the wrong order where they are close.
+    for found in (estimates, draws):
+        found["mutation_age_generations"] = np.maximum(
+            found["mutation_age_generations"], found["tmrca_generations"]
+        )
+    return Calibrated(estimates, draws, tuple(flag for flag, holds in flags.items() if holds), statistics)
 
 
 def _widen(quantiles: np.ndarray, factor: float, added_sd: float, at_least: float) -> np.ndarray:
     """Spread log quantiles about their median, then stretch the upper half until its 97.5% is `at_least`."""
     median = np.median(quantiles)
     spread = (quantiles - median) * np.hypot(factor, added_sd / max(quantiles.std(), 1e-3))
-    upper = max(np.quantile(spread, INTERVAL[1]), 1e-3)
+    upper = max(np.quantile(spread, UPPER_END), 1e-3)
     shortfall = max(np.log(max(at_least, 1)) - median - upper, 0)
     return median + spread + shortfall * np.clip(spread / upper, 0, 1)

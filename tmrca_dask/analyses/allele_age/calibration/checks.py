@@ -10,10 +10,15 @@ import numpy as np
 from tmrca_dask.analyses.allele_age.calibration.clades import Clades
 from tmrca_dask.analyses.allele_age.hmm.sides import Side
 
-NEUTRAL_AGE_SHARE = 0.045
-SHORTEST_TRACTS = 0.15
-SHORT_TRACT_SHARE = 0.08
-DIVERGED_NOVELTY = 0.06
+NEUTRAL_AGE_SHARE = 0.044
+SHORTEST_TRACTS = 0.085
+# A neutral allele's deep clades look like origins, so with those a lesser age is enough to call it neutral.
+NEUTRAL_AGE_SHARE_IF_MIXED = 0.025
+# The least share of the carriers that counts as another origin. A site next to the selected one has a few
+# carriers that the sweep never reached, so it takes more if the site is uncertain.
+ORIGIN_SHARE, ORIGIN_SHARE_IF_UNCERTAIN = 0.05, 0.35
+# About what a split N / 10 generations ago gives.
+DIVERGED_NOVELTY = 0.04
 
 
 def neutral_age(frequency: float, effective_size: float) -> float:
@@ -22,8 +27,10 @@ def neutral_age(frequency: float, effective_size: float) -> float:
     return float(-4 * effective_size * x * np.log(x) / (1 - x))
 
 
-def shortest_tracts(sides: Sequence[Side], clades: Sequence[Clades], star_generations: float) -> float:
-    """The crossovers expected over the tracts of the carriers with the least of the ancestor, on both sides.
+def shortest_tracts(
+    sides: Sequence[Side], clades: Sequence[Clades], star_generations: float, share: float
+) -> float:
+    """The crossovers expected over the tracts of this share of carriers with the shortest, both sides together.
 
     One origin leaves nearly every carrier a fair tract on one side at least. Another origin leaves none.
     """
@@ -31,10 +38,15 @@ def shortest_tracts(sides: Sequence[Side], clades: Sequence[Clades], star_genera
         np.append(side.morgans, np.inf)[np.where(found.kept < len(found.ancestor), found.kept, -1)]
         for side, found in zip(sides, clades, strict=True)
     )
-    return float(star_generations * np.quantile(morgans, SHORT_TRACT_SHARE, method="higher"))
+    return float(star_generations * np.quantile(morgans, share, method="higher"))
 
 
-def excess_novelty(clades: Sequence[Clades], star_generations: float, effective_size: float) -> float:
+def excess_novelty(
+    clades: Sequence[Clades], star_generations: float, effective_size: float, panel: int
+) -> float:
     """A carrier's alleles that the panel lacks, beyond what a local panel would leave, per pairwise difference."""
     novel, private, differences = np.sum([side.novelty for side in clades], axis=0)
-    return float((novel - private) / max(differences, 1) - star_generations / (4 * effective_size))
+    # The ancestor is one haplotype, and may well have a few times its share of private alleles.
+    return float(
+        (novel - private) / max(differences, 1) - star_generations / (4 * effective_size) - 2 / panel
+    )

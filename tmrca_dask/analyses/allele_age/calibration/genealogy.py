@@ -56,6 +56,7 @@ def depth_at(total: float, stall: float, frequency: float, table: np.ndarray) ->
 def draw_depths(
     alpha: float,
     stall: float,
+    standing: float,
     frequency: float,
     table: np.ndarray,
     rng: np.random.Generator,
@@ -63,12 +64,19 @@ def draw_depths(
 ) -> float:
     """Fill `depths`, and return the mutation's. P(depth > z) = 1 / (1 + n intensity(z) / alpha).
 
-    Carrier i joins the carriers to its left at depths[i], and depths[0] is the TMRCA.
+    Carrier i joins the carriers to its left at depths[i], and depths[0] is the TMRCA. Before it was
+    selected, the allele stood at the frequency `standing`, which is 0 for a new mutation.
     """
-    count = len(depths)
+    count, odds = len(depths), (1 - frequency) / frequency
+    rise = np.log((1 - standing) / standing / odds)
+    onset = stall / frequency + rise + odds * np.expm1(rise)
     for i in range(count):
         chance = rng.random()
-        depths[i] = depth_at(alpha / count * chance / (1 - chance), stall, frequency, table)
+        total = alpha / count * chance / (1 - chance)
+        if total > onset:
+            depths[i] = stall + rise + (total - onset) * standing
+        else:
+            depths[i] = depth_at(total, stall, frequency, table)
     deepest = np.argmax(depths)
     origin = depths[deepest]
     depths[deepest] = depths[0]
@@ -173,6 +181,7 @@ def simulate_sweeps(
     table: np.ndarray,
     alphas: np.ndarray,
     stalls: np.ndarray,
+    standing: np.ndarray,
     pair_generations: float,
     clocks: Clocks,
     rng: np.random.Generator,
@@ -187,7 +196,7 @@ def simulate_sweeps(
     for run in range(len(alphas)):
         stall = stalls[run]
         generations = pair_generations / depth_at(alphas[run] / 2, stall, frequency, table)
-        origin = draw_depths(alphas[run], stall, frequency, table, rng, depths)
+        origin = draw_depths(alphas[run], stall, standing[run], frequency, table, rng, depths)
         times[run, 0], times[run, 1], times[run, 2] = (
             depths[0] * generations,
             origin * generations,

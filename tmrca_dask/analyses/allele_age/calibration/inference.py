@@ -28,11 +28,14 @@ SWEEPS = 500
 MOST_SIMULATED_CARRIERS = 64
 
 # The priors. The size during the sweep is log-normal about the size that diversity gives.
-SIZE_LOG_SD = 0.6
+SIZE_LOG_SD = 0.45
 # The advantage per copy is log-logistic, so that its pull is bounded however far out the truth lies.
-TYPICAL_ADVANTAGE, ADVANTAGE_LOG_SCALE = 0.015, 0.6
-# The chance that the rise has stopped, and its mean time since then in e-foldings.
-STALL, STALL_IF_FIXED = (0.15, 3.0), (0.7, 6.0)
+TYPICAL_ADVANTAGE, ADVANTAGE_LOG_SCALE = 0.015, 1.0
+# The chance that the rise has stopped, and its mean time since then in e-foldings. Both grow close to
+# fixation, where dominance and migration hold an allele back, and beyond which it waits to be sampled.
+STALL, STALL_IF_FIXED, STALL_POWER = np.array([0.15, 3.0]), np.array([0.7, 6.0]), 10
+# The chance that it stood as neutral variation first. Then 4 N s x is log-uniform from 1 up to this.
+STANDING, MOST_FOUNDERS = 0.0, 20.0
 # An allele that every sampled haplotype carries has passed this frequency.
 FIXED_FREQUENCY = 0.998
 
@@ -53,15 +56,16 @@ def shape(tallies: np.ndarray, carriers: int) -> np.ndarray:
     another; and the depth of the groups that broke away. The added constants temper small counts.
     """
     main, parted = np.moveaxis(tallies, (-2, -1), (0, 1))
-    generations, few = tally_generations(tallies), 0.3 + 0.02 * carriers
+    generations, few = tally_generations(tallies), 0.02 * carriers
 
     def against_star(count: np.ndarray, exposure: np.ndarray, added: float, expected: float) -> np.ndarray:
         return np.log((count + added) / (generations * exposure + expected))
 
-    contrast = against_star(main[MUTATIONS], main[MUTABILITY], 5 * few, 5 * few)
-    contrast -= against_star(main[BREAKS], main[MORGANS], 5 * few, 5 * few)
-    sharing = np.log(main[SHARED] / (main[BREAKS] + main[MUTATIONS] + 1) + 0.02)
-    depth = against_star(parted[SHARED], parted[MORGANS] + parted[MUTABILITY], few, 6 * few)
+    contrast = against_star(main[MUTATIONS], main[MUTABILITY], 5 * few + 1, 5 * few + 1)
+    contrast -= against_star(main[BREAKS], main[MORGANS], 5 * few + 1, 5 * few + 1)
+    contrast *= main[MUTABILITY] > 0
+    sharing = np.log(main[SHARED] / (main[BREAKS] + main[MUTATIONS] + 1) + 0.04)
+    depth = against_star(parted[SHARED], parted[MORGANS] + parted[MUTABILITY], few, 15 * few)
     return np.stack([contrast, sharing, depth], axis=-1)
 
 
@@ -80,7 +84,7 @@ class Sweeps:
     @cached_property
     def _moments(self) -> tuple[np.ndarray, np.ndarray]:
         mean = np.average(self.shapes, axis=0, weights=self.weights)
-        return mean, np.sqrt(np.average((self.shapes - mean) ** 2, axis=0, weights=self.weights) + 1e-4)
+        return mean, np.sqrt(np.average((self.shapes - mean) ** 2, axis=0, weights=self.weights) + 1e-3)
 
     @property
     def scores(self) -> np.ndarray:
@@ -113,16 +117,27 @@ def matching_sweeps(
 ) -> Sweeps:
     carriers = sides[0].carriers.shape[1]
     simulated = min(carriers, MOST_SIMULATED_CARRIERS)
-    chance, mean_stall = STALL_IF_FIXED if frequency >= 1 else STALL
+    chance, mean_stall = STALL + (STALL_IF_FIXED - STALL) * frequency**STALL_POWER
     frequency = min(frequency, FIXED_FREQUENCY)
     pair_generations = PAIR_OVER_STAR * star_generations
 
     normal = rng.standard_normal(SWEEPS)
     alphas = _likely_alpha(pair_generations, frequency, effective_size) * np.exp(PROPOSAL_LOG_SD * normal)
     stalls = rng.exponential(mean_stall, SWEEPS) * (rng.random(SWEEPS) < chance)
+    founders = MOST_FOUNDERS ** rng.random(SWEEPS) * (rng.random(SWEEPS) < STANDING)
+    standing = np.minimum(founders / alphas, frequency / 2)
     table, clocks = genealogy.depth_table(frequency), _clocks(sides, mutation_rate)
     times, tallies = genealogy.simulate_sweeps(
-        simulated, fewest_followed(simulated), frequency, table, alphas, stalls, pair_generations, clocks, rng
+        simulated,
+        fewest_followed(simulated),
+        frequency,
+        table,
+        alphas,
+        stalls,
+        standing,
+        pair_generations,
+        clocks,
+        rng,
     )
     times *= star_generations / tally_generations(tallies)[:, None]
 
@@ -132,7 +147,9 @@ def matching_sweeps(
     weights = np.exp(log_weights - log_weights.max())
     # No single sweep may stand for the posterior (Ionides 2008).
     weights = np.clip(weights, 1e-12, weights.mean() * np.sqrt(SWEEPS))
-    return Sweeps(np.log(times), shape(tallies, simulated), weights, stalls > 0, shape(tally, carriers))
+    return Sweeps(
+        np.log(times), shape(tallies, simulated), weights, stalls + standing > 0, shape(tally, carriers)
+    )
 
 
 def _likely_alpha(pair_generations: float, frequency: float, effective_size: float) -> float:

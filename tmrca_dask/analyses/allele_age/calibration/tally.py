@@ -37,4 +37,9 @@ def count_event(tally: np.ndarray, row: int, changed: int, size: int, is_mutatio
     """An event on the branch above `changed` carriers of a group. It is charged to the smaller part."""
     minority = min(changed, size - changed)
     tally[row, MUTATIONS if is_mutation else BREAKS] += minority
-    tally[row, SHARED] += minority * (minority - 1) / (size - 1)
+    if minority > 1:
+        # In proportion to the quartets that it splits two and two, which holds at any size of sample.
+        rest = float(size - minority)
+        tally[row, SHARED] += (
+            2 * minority * (minority - 1) * rest * (rest - 1) / ((size - 1.0) * (size - 2) * (size - 3))
+        )
