@@ -251,6 +251,17 @@ def test_credentials_are_neither_recorded_nor_shown(fields, tmp_path):
     assert profile.recordable()["kind"] == fields["kind"]
 
 
+def test_an_interface_that_is_not_there_is_a_bad_input(tmp_path):
+    profile = Profile(
+        kind="pbs", options=SIZE | {"interface": "ib99", "shared_temp_directory": str(tmp_path)}
+    )
+    with (
+        open_cluster(profile, None, str(tmp_path / "output")) as cluster,
+        pytest.raises(InputError, match="ib99"),
+    ):
+        cluster.check()
+
+
 def test_opening_a_local_cluster_imports_nothing_heavy():
     code = "import sys, tmrca_dask.engine.clusters.local; print({'dask', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -6,11 +6,13 @@ Python imports this at startup when its folder is on PYTHONPATH. Files under TMR
     allowed    holds a number: units beyond so many wait until it changes
     raises     units whose key contains its text raise an error
     dies       likewise, and kill their worker
-    fuse       holds a process id and a number: that process is killed as that many files are being published
+    stalls     publishing a file whose name holds its text makes `stalled`, and waits until it changes
+    fuse       holds a process id, a number and a pattern: it is killed as that many such files appear
 """
 
 import contextlib
 import os
+import re
 import signal
 import sys
 import time
@@ -49,14 +51,31 @@ def steer_units(batch):
 
 
 def shrink_batches(batching):
-    batching.SHORTEST_SECONDS = 1e-6  # So that a job of moments still has many parts.
+    batching._MOST_UNITS = 1  # So that a job of moments still has many parts.
+
+
+def stall_publishing(storage):
+    publish = storage.publish
+
+    def stalled(url, data):
+        while (text := read("stalls")) and text in url:
+            (CONTROL / "stalled").touch()
+            time.sleep(0.05)
+        publish(url, data)
+
+    storage.publish = stalled
+
+
+PATCHES = {
+    "tmrca_dask.engine.batch": steer_units,
+    "tmrca_dask.engine.batching": shrink_batches,
+    "tmrca_dask.core.storage": stall_publishing,
+}
 
 
 class Patcher:
     def find_spec(self, name, path, target=None):
-        patch = {"tmrca_dask.engine.batch": steer_units, "tmrca_dask.engine.batching": shrink_batches}.get(
-            name
-        )
+        patch = PATCHES.get(name)
         if patch is None:
             return None
         spec = PathFinder.find_spec(name, path)
@@ -66,10 +85,10 @@ class Patcher:
 
 
 def burn_fuse(event, arguments):
-    if event == "os.rename" and str(arguments[1]).startswith(str(CONTROL.parent)) and (fuse := read("fuse")):
-        victim, length = map(int, fuse.split())
-        if count("published", arguments[1]) == length:
-            os.kill(victim, signal.SIGKILL)
+    if event == "os.rename" and (fuse := read("fuse")):
+        victim, length, pattern = fuse.split()
+        if re.search(pattern, str(arguments[1])) and count(f"burnt{victim}", arguments[1]) == int(length):
+            os.kill(int(victim), signal.SIGKILL)
 
 
 sys.meta_path.insert(0, Patcher())

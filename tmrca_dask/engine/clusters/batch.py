@@ -1,5 +1,7 @@
 """Workers and drivers as jobs of Slurm, PBS, SGE, LSF or HTCondor."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import pwd
@@ -9,8 +11,7 @@ import shutil
 import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
-
-from dask_jobqueue.core import Job
+from typing import TYPE_CHECKING
 
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
@@ -20,6 +21,9 @@ from tmrca_dask.engine.clusters.queued import QueuedCluster
 from tmrca_dask.engine.clusters.scripts import Scripts
 from tmrca_dask.results.layout import Layout
 from tmrca_dask.spec.profile import Profile
+
+if TYPE_CHECKING:
+    from dask_jobqueue.core import Job
 
 # Each prints a line that starts with the id of every unfinished job of a user.
 _LIST_COMMANDS = {

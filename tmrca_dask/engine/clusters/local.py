@@ -63,8 +63,9 @@ class LocalCluster(Cluster):
         from tmrca_dask.engine.clusters.servers import serve
 
         self._key_file = keys.write_key(self._scratch) if self.profile.tls else None
+        options = {"host": "127.0.0.1", "local_directory": str(self._scratch)}
         self._scheduler, client = self._exits.enter_context(
-            serve(self._key_file, self.profile.dashboard, {"host": "127.0.0.1"})
+            serve(self._key_file, self.profile.dashboard, options)
         )
         self._exits.callback(self._stop_pool)  # Before the scheduler, which would wait for their goodbyes.
         self._direct_pool()

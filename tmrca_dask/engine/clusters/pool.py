@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("--name", default="worker")
     parser.add_argument("--nworkers", type=int, default=1)
     parser.add_argument("--lifetime", help="when to retire, from the start of this program")
-    parser.add_argument("--import", dest="modules", action="append", default=[])
+    parser.add_argument("--import", dest="modules", action="append", default=[], help="default: all analyses")
     parser.add_argument(
         "--scratch", help="read more arguments from stdin; when it closes, remove this and end"
     )
@@ -61,8 +61,14 @@ def main() -> None:
 def _import(modules: Sequence[str]) -> None:
     # Collecting during imports frees nothing, and collecting after a fork would copy every page.
     gc.disable()
-    for module in ("tmrca_dask.engine.clusters.servers", "distributed.cli.dask_worker", *modules):
+    from numba.core.registry import cpu_target
+
+    from tmrca_dask.analyses.registry import analysis_module, params_types
+
+    servers = ("tmrca_dask.engine.clusters.servers", "distributed.cli.dask_worker")
+    for module in (*servers, *(modules or map(analysis_module, params_types()))):
         importlib.import_module(module)
+    cpu_target.target_context.refresh()  # Else each worker does this before its first kernel.
     gc.freeze()
     gc.enable()
 

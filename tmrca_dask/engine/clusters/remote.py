@@ -1,12 +1,11 @@
 """Clusters whose scheduler and workers others start: a running one, Dask Gateway, or any cluster class."""
 
-import importlib
 import inspect
 import json
 import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,6 +17,7 @@ from tmrca_dask.core.errors import InputError, TmrcaError
 from tmrca_dask.engine.clusters import versions
 from tmrca_dask.engine.clusters.base import LOST_SCHEDULER, Cluster, ClusterError
 from tmrca_dask.engine.clusters.janitor import Janitor
+from tmrca_dask.engine.clusters.providers import provider
 from tmrca_dask.spec.profile import Profile
 
 _DEFAULT_WORKERS = 10
@@ -36,6 +36,14 @@ class RemoteCluster(Cluster):
 
     @abstractmethod
     def _reach(self) -> Client: ...
+
+    def _own(self, client: Client) -> Client:
+        @self._exits.callback
+        def close() -> None:
+            with suppress(Exception):  # A lost scheduler must not hide how the run ended.
+                client.close(timeout=_CONNECT_SECONDS)
+
+        return client
 
     def _connect(self) -> Client:
         try:
@@ -102,9 +110,7 @@ class ExistingCluster(RemoteCluster):
         # Dask would wait for a missing scheduler file for ever.
         address = profile.address or json.loads(Path(str(profile.scheduler_file)).read_bytes())["address"]
         timeout = min(profile.wait_seconds, _CONNECT_SECONDS)
-        return self._exits.enter_context(
-            Client(address, security=security, set_as_default=False, timeout=timeout)
-        )
+        return self._own(Client(address, security=security, set_as_default=False, timeout=timeout))
 
     def where_to_look(self) -> str:
         return "The scheduler has none. Start some with `dask worker`."
@@ -124,7 +130,7 @@ class GatewayCluster(RemoteCluster):
 
     def __init__(self, profile: Profile, workers: int | None) -> None:
         super().__init__(profile, workers)
-        _import("dask_gateway.Gateway", "Install tmrca-dask[gateway].")
+        provider("dask_gateway.Gateway", "Install tmrca-dask[gateway].")
 
     def _reach(self) -> Client:
         settings = self.profile.gateway | ({"address": self.profile.address} if self.profile.address else {})
@@ -141,7 +147,7 @@ class GatewayCluster(RemoteCluster):
             raise ClusterError(f"The gateway did not start a scheduler. {self.where_to_look()}")
         gateway.adapt_cluster(self._name, minimum=0, maximum=self._most_workers or _DEFAULT_WORKERS)
         client = Client(report.scheduler_address, security=report.security, set_as_default=False)
-        return self._exits.enter_context(client)
+        return self._own(client)
 
     def where_to_look(self) -> str:
         return f"The gateway's administrator has the logs of cluster {self._name}."
@@ -168,7 +174,7 @@ class CustomCluster(RemoteCluster):
     def __init__(self, profile: Profile, workers: int | None) -> None:
         super().__init__(profile, workers)
         name = str(profile.cluster_class)
-        self._class = _import(name, "Check the profile's `cluster_class`, and install its package.")
+        self._class = provider(name, "Check the profile's `cluster_class`, and install its package.")
         if not (isinstance(self._class, type) and hasattr(self._class, "scale")):
             raise InputError(f"The profile's `cluster_class`, {name}, is not a Dask cluster class.")
         self._options = self._safe_options()
@@ -209,7 +215,7 @@ class CustomCluster(RemoteCluster):
             )
         janitor.assign("cluster", _shut_down, cluster.scheduler_address, getattr(cluster, "security", None))
         cluster.adapt(minimum=0, maximum=self._most_workers or _DEFAULT_WORKERS)
-        return self._exits.enter_context(Client(cluster, set_as_default=False))
+        return self._own(Client(cluster, set_as_default=False))
 
     def where_to_look(self) -> str:
         return f"See the logs that {self.profile.cluster_class} keeps."
@@ -218,11 +224,3 @@ class CustomCluster(RemoteCluster):
 def _shut_down(address: str, security: Security | None) -> None:
     """The cluster object died with the driver. Cloud machines turn off when their Dask process ends."""
     Client(address, security=security, timeout=_CONNECT_SECONDS).shutdown()
-
-
-def _import(name: str, advice: str) -> Any:
-    module, _, attribute = name.rpartition(".")
-    try:
-        return getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError) as error:
-        raise InputError(f"Could not import {name}: {error}. {advice}") from error

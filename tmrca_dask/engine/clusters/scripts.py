@@ -1,5 +1,7 @@
 """Job scripts for batch systems, written by dask-jobqueue from a profile's options."""
 
+from __future__ import annotations
+
 import difflib
 import inspect
 import os
@@ -8,21 +10,20 @@ import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask
-from dask_jobqueue import HTCondorCluster, LSFCluster, PBSCluster, SGECluster, SLURMCluster
-from dask_jobqueue.core import Job
 
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.engine.clusters import keys
 from tmrca_dask.engine.clusters.processes import POOL_MODULE
+from tmrca_dask.engine.clusters.providers import provider
 from tmrca_dask.spec.profile import Profile
 
-_JOB_TYPES = {
-    cluster.job_cls.config_name: cluster.job_cls
-    for cluster in (SLURMCluster, PBSCluster, SGECluster, LSFCluster, HTCondorCluster)
-}
+if TYPE_CHECKING:
+    from dask_jobqueue.core import Job
+
+_CLASS_PREFIXES = {"slurm": "SLURM", "pbs": "PBS", "sge": "SGE", "lsf": "LSF", "htcondor": "HTCondor"}
 _CLUSTER_OPTIONS = ("scheduler_options", "shared_temp_directory")
 _REPLACED_OPTIONS = {
     "n_workers": "Set `workers` beside `options`",
@@ -86,6 +87,9 @@ class Scripts:
 
     def __init__(self, profile: Profile, default_logs: Path) -> None:
         self._kind = profile.kind
+        self._job_type = provider(
+            f"dask_jobqueue.{_CLASS_PREFIXES[profile.kind]}Cluster", "Install it."
+        ).job_cls
         self._options = self._checked(profile.options, "options")
         self._driver_options = self._checked(profile.driver, "driver")
         self.logs = self.folder_option("log_directory") or default_logs.resolve()
@@ -148,7 +152,7 @@ class Scripts:
             "job_script_prologue": [self._quote(["cd", os.getcwd()]), *prologue],
         }
         try:
-            job: Any = _JOB_TYPES[self._kind](**options)
+            job = self._job_type(**options)
         except (TypeError, ValueError, KeyError, AttributeError) as error:
             raise InputError(f"dask-jobqueue refuses the profile's options: {error}") from error
         if self._kind == "slurm":
@@ -170,7 +174,9 @@ class Scripts:
         return text.replace("$", "$(DOLLAR)") if self._kind == "htcondor" else text
 
     def _checked(self, given: Mapping[str, Any], section: str) -> dict[str, Any]:
-        parameters = [inspect.signature(job.__init__).parameters for job in (Job, _JOB_TYPES[self._kind])]
+        parameters = [
+            inspect.signature(job.__init__).parameters for job in (self._job_type.__base__, self._job_type)
+        ]
         known = {*parameters[0], *parameters[1], *_CLUSTER_OPTIONS} - {"self", "base_class_kwargs"}
         # Dask's configuration files spell the same options with dashes.
         options = {key.replace("-", "_"): value for key, value in given.items() if value is not None}

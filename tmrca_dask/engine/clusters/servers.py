@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from distributed.http.routing import RoutingApplication
 from distributed.utils import LoopRunner, sync
 from tornado.httpserver import HTTPServer
 
+from tmrca_dask.core.errors import InputError
 from tmrca_dask.engine.clusters import keys
 from tmrca_dask.engine.clusters.pool import DISMISSED
 from tmrca_dask.engine.clusters.processes import RETIRING
@@ -75,22 +76,33 @@ def serve(
         options["dashboard_address"] = dashboard
 
     async def start() -> Scheduler:
-        if options.get("dashboard_address"):
-            return await Scheduler(**options)
-        with dask.config.set({"distributed.scheduler.http.routes": []}):
-            return await _QuietScheduler(**options)
+        try:
+            if options.get("dashboard_address"):
+                return await Scheduler(**options)
+            with dask.config.set({"distributed.scheduler.http.routes": []}):
+                return await _QuietScheduler(**options)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"The Dask scheduler does not start: {error.__cause__ or error}. "
+                "Check any `interface` and `scheduler_options` in the profile."
+            ) from error
 
-    runner = LoopRunner()
-    runner.start()
-    try:
-        with configure():
-            scheduler = sync(runner.loop, start)
-            try:
-                with Client(
-                    scheduler.address, loop=runner.loop, security=security, set_as_default=False, timeout=120
-                ) as client:
-                    yield scheduler, client
-            finally:
-                sync(runner.loop, scheduler.close)
-    finally:
-        runner.stop()
+    async def stop(scheduler: Scheduler, clients: list[Client]) -> None:
+        # Together, as a client alone lingers. Dask can fail here if it is still calling a dead worker, which
+        # must not hide how the run ended.
+        await asyncio.gather(
+            *(client.close() for client in clients), scheduler.close(), return_exceptions=True
+        )
+        scheduler.stop()
+
+    with configure(), ExitStack() as exits:
+        runner = LoopRunner()
+        runner.start()
+        exits.callback(runner.stop)
+        clients: list[Client] = []
+        scheduler = sync(runner.loop, start)
+        exits.callback(sync, runner.loop, stop, scheduler, clients)
+        clients.append(
+            Client(scheduler.address, loop=runner.loop, security=security, set_as_default=False, timeout=120)
+        )
+        yield scheduler, clients[0]

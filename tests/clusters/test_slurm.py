@@ -1,0 +1,136 @@
+import os
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+import tmrca_dask
+from tests.clusters import servers
+from tests.clusters.project import TMRCA, listening
+
+pytestmark = pytest.mark.xdist_group("slurm")
+SECRET = "dummy-token-0451"
+
+
+@pytest.fixture(scope="module")
+def server(server_folder):
+    with servers.slurm(server_folder) as server:
+        yield server
+
+
+@pytest.fixture
+def slurm(server, project):
+    project.environment |= server.environment
+    yield server
+    server.clear()
+
+
+def profile(workers=2, prologue=(), **options):
+    options = {"cores": 1, "memory": "1GB", "interface": "lo", **options}
+    options["job_script_prologue"] = [f"export STORE_TOKEN={SECRET}", *prologue]
+    return {"kind": "slurm", "workers": workers, "options": options}
+
+
+def keys(project):
+    return list(project.folder.rglob("*.pem"))
+
+
+def assert_nothing_is_left(slurm, project):
+    servers.wait_until(lambda: not slurm.jobs() and not keys(project), "the jobs and keys to go")
+    project.assert_nowhere(SECRET)
+
+
+def test_cancelled_jobs_are_replaced_and_the_numbers_are_the_same(slurm, project, expected):
+    project.job["output"] = """my "top" 5%j of $HOME's `id`"""
+    project.output = project.folder / project.job["output"]
+    run = project.start_held(profile=profile())
+    run.wait_until(lambda: len(slurm.jobs("RUNNING")) == 2, "two jobs")
+    assert len(listening([run.process])) == len(listening([project.latest_worker()])) == 1
+    (key,) = keys(project)
+    assert key.is_relative_to(project.home)
+    assert (key.stat().st_mode | key.parent.stat().st_mode) & 0o077 == 0
+
+    for count in (1, 2):
+        cancelled = slurm.jobs("RUNNING")[:count]
+        slurm.call("scancel", *cancelled)
+        run.wait_until(lambda gone=cancelled: len(set(slurm.jobs("RUNNING")) - set(gone)) == 2, "new jobs")
+    nothing_was_redone = project.checkpoint()
+    project.allow()
+    run.ends_with(0)
+    nothing_was_redone()
+    project.assert_same(expected)
+    assert_nothing_is_left(slurm, project)
+    assert "tls://" in "".join(log.read_text() for log in project.output.glob(".tmrca/logs/*.err"))
+
+
+def test_workers_retire_before_a_short_wall_time_and_redo_nothing(slurm, project, finished, expected):
+    run = project.start_held(profile=profile(workers=1, walltime="00:00:10"), units=0)
+    (first,) = slurm.jobs("RUNNING")[-1:]
+    run.wait_until(lambda: int(slurm.jobs()[-1]) > int(first), "a successor")
+    project.allow()
+    run.ends_with(0)
+    assert sorted(project.started()) == sorted(finished.started())
+    assert slurm.call("squeue", "-h", "--states=all", f"--job={first}", "--format=%T").strip() == "COMPLETED"
+    project.assert_same(expected)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=lambda ending: ending.name)
+def test_running_and_queued_jobs_end_with_the_driver(slurm, project, ending):
+    # Each takes the whole node, so the second stays queued.
+    run = project.start_held(profile=profile(job_cpu=4), units=0)
+    run.wait_until(lambda: slurm.jobs("PENDING"), "a queued job")
+    queued = slurm.jobs("PENDING")[0]
+    os.killpg(run.process.pid, ending)
+    run.ends_with(-signal.SIGKILL, 130)
+    assert_nothing_is_left(slurm, project)
+    assert slurm.call("squeue", "-h", "--states=all", f"--job={queued}", "--format=%T").strip() == "CANCELLED"
+
+
+def test_a_submitted_driver_can_be_cancelled_and_the_sbatch_script_resumes(slurm, project, expected):
+    assert "#SBATCH --cpus-per-task=1" in project.start("plan", profile=profile()).ends_with(0)
+    assert not slurm.jobs()
+    project.allow(5)
+    said = project.start("submit", profile=profile(workers=1)).ends_with(0)
+    servers.wait_until(lambda: len(project.started()) > 5, "a unit to be held")
+    slurm.call(*re.search(r"`(scancel \d+)`", said)[1].split())
+    assert_nothing_is_left(slurm, project)
+
+    nothing_was_redone = project.checkpoint()
+    project.allow()
+    script = Path(__file__).parents[2] / "deploy" / "driver.sbatch"
+    exported = project.environment | {"PATH": f"{TMRCA.parent}{os.pathsep}{os.environ['PATH']}"}
+    variables = (f"{name}={value}" for name, value in exported.items())
+    assert slurm.call(
+        "env", *variables, "sbatch", f"--chdir={project.folder}", script, "job.yaml", "profile.yaml"
+    )
+    assert_nothing_is_left(slurm, project)
+    nothing_was_redone()
+    project.assert_same(expected)
+
+
+@pytest.mark.parametrize(
+    ("settings", "status", "message"),
+    [
+        (profile(prologue=["echo no such module >&2", "exit 1"]), 1, "ends:\nno such module"),
+        (profile(queue="closed") | {"wait": "2s"}, 1, "No worker arrived in 2 s"),
+        (profile(queue="nowhere"), 2, "invalid partition"),
+    ],
+    ids=["dying", "queued", "refused"],
+)
+def test_workers_that_never_arrive_end_in_the_script_and_the_logs(slurm, project, settings, status, message):
+    said = project.start("run", profile=settings).ends_with(status)
+    for text in (message, "#SBATCH --cpus-per-task=1", f"Logs are in {project.output}/.tmrca/logs"):
+        assert text in said
+    assert_nothing_is_left(slurm, project)
+
+
+def test_a_worker_with_another_version_computes_nothing(slurm, project, tmp_path):
+    other = shutil.copytree(Path(tmrca_dask.__file__).parent, tmp_path / "other" / "tmrca_dask")
+    with (other / "__init__.py").open("a") as file:
+        file.write('__version__ = "0.0.1"\n')
+    settings = profile(workers=1, prologue=[f"export PYTHONPATH={other.parent}"])
+    assert "another version of tmrca-dask: 0.0.1" in project.start("run", profile=settings).ends_with(1)
+    assert not project.stored()
+    assert_nothing_is_left(slurm, project)
