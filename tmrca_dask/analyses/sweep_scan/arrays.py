@@ -11,7 +11,7 @@ from tmrca_dask.analyses.contract import Result
 from tmrca_dask.analyses.sweep_scan.blocks import Sites, score_block
 from tmrca_dask.analyses.sweep_scan.candidates import Surroundings, candidate, reach, scored_sites
 from tmrca_dask.analyses.sweep_scan.collect import block_columns, candidate_rows
-from tmrca_dask.analyses.sweep_scan.kernels import count_alleles
+from tmrca_dask.analyses.sweep_scan.kernels import MOST_HAPLOTYPES, count_alleles
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
 from tmrca_dask.analyses.sweep_scan.peaks import Peak, Profile
 from tmrca_dask.analyses.sweep_scan.scores import GapRules
@@ -87,6 +87,8 @@ def score_contig(
         raise InputError(
             "`haplotypes` must be [sites, haplotypes], with a position and any Morgans for each site."
         )
+    if calls.shape[1] > MOST_HAPLOTYPES:
+        raise InputError(f"`haplotypes` has over {MOST_HAPLOTYPES:,} columns. Sites go down its rows.")
     if calls.dtype.kind not in "biu" or calls.max() > 1:
         raise InputError("`haplotypes` must hold the integers 0 and 1, and negative ones for missing calls.")
     if position[0] < 1 or (np.diff(position) <= 0).any() or not (np.diff(distance) >= 0).all():

@@ -13,7 +13,7 @@ from tmrca_dask.analyses.sweep_scan.scores import GARUD
 READ_WINDOWS = 15
 SEARCH_WINDOWS = 6
 GUESS_WINDOWS = 2
-MOST_HAPLOTYPES = 1_000
+SAMPLED_HAPLOTYPES = 1_000
 CREDIBLE_SHARE = 0.95
 
 
@@ -55,11 +55,11 @@ class Surroundings:
     def neighbourhood(self, guess: tuple[int, int], random: np.random.Generator) -> Neighbourhood:
         sites = self.sites
         columns = np.flatnonzero(sites.alleles.max(axis=0) >= 0)
-        if len(columns) > MOST_HAPLOTYPES:
+        if len(columns) > SAMPLED_HAPLOTYPES:
             # Evenly through the alleles at the guess, so that its carriers cannot all be lost.
             columns = random.permutation(columns)
             columns = columns[np.argsort(sites.alleles[guess[0], columns] != guess[1], kind="stable")]
-            columns = columns[np.arange(MOST_HAPLOTYPES) * len(columns) // MOST_HAPLOTYPES]
+            columns = columns[np.arange(SAMPLED_HAPLOTYPES) * len(columns) // SAMPLED_HAPLOTYPES]
         return Neighbourhood(
             sites.alleles.take(columns, axis=1),
             sites.position,

@@ -12,9 +12,11 @@ from tmrca_dask.genomes.window import ABSENT
 
 MIN_EHH = 0.05
 """iHH is integrated until no more than this share of pairs still match."""
+MOST_HAPLOTYPES = 90_000
+"""Their pairs are counted in 32 bits."""
 
 
-@kernel(reassociate=True)
+@kernel(reassociate=True, allocates=False)
 def _lengths(
     starts: np.ndarray,
     pairs: np.ndarray,
@@ -124,27 +126,24 @@ def lengths_by_pairs(
     """As `lengths_by_sorting`, but quadratic in haplotypes: missing calls leave no order to sort by."""
     sites, count = alleles.shape
     result = np.empty((2, 2, scored.sum()))
-    # Pair (j, k) starts at the greater of its two entries, so a site need only touch its rarer allele's rows.
     starts = np.zeros((count, count), np.uint32)
+    # For each call that a haplotype may have, the least start of its pair with each other one.
+    least = np.empty((2 - ABSENT, count), np.uint32)
     members = np.empty(count, np.uint32)
     tally = np.zeros(sites + 1, np.uint32)
-    distinct = np.empty(sites + 2, np.uint32)
+    distinct = np.empty(sites + 1, np.uint32)
     pairs = np.empty(sites + 1, np.uint32)
     done = 0
     for row in range(sites):
         calls = alleles[row]
-        balance = 0
+        for call in range(ABSENT, 2):
+            for k in range(count):
+                parted = call == ABSENT or calls[k] == ABSENT or (call >= 0 and calls[k] == 1 - call)
+                least[call - ABSENT, k] = row + 1 if parted else 0
         for j in range(count):
-            balance += (calls[j] == 1) - (calls[j] == 0)
-        rarer, commoner = np.int8(balance < 0), np.int8(balance >= 0)
-        after = np.uint32(row + 1)
-        for j in range(count):
-            if calls[j] == ABSENT:
-                starts[j] = after
-            elif calls[j] == rarer:
-                own = starts[j]
-                for k in range(count):
-                    own[k] = max(own[k], after if calls[k] == commoner else np.uint32(0))
+            own = np.uint32(calls[j] - ABSENT)
+            for k in range(j):
+                starts[j, k] = max(starts[j, k], least[own, k])
         if not scored[row]:
             continue
 
@@ -157,10 +156,10 @@ def lengths_by_pairs(
             for first in range(carriers):
                 one = members[first]
                 for second in range(first):
-                    other = members[second]
-                    start = max(starts[one, other], starts[other, one])
-                    distinct[seen] = start
-                    seen += np.uint64(tally[start] == 0)
+                    start = starts[one, members[second]]
+                    if tally[start] == 0:
+                        distinct[seen] = start
+                        seen += np.uint64(1)
                     tally[start] += np.uint32(1)
             for k in range(np.int64(seen)):
                 pairs[k] = tally[distinct[k]]

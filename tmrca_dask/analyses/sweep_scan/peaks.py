@@ -13,6 +13,8 @@ ENOUGH_WINDOWS = 200
 """With fewer that hold scored sites, one sweep distorts the scale on which it is measured."""
 ENOUGH_CONTIG_WINDOWS = 30
 """Shorter contigs are regions or scaffolds, whose ends cut off the haplotypes of a sweep."""
+SMALL_GENOME_SHARE = 0.75
+"""Of `min_score`, for the highest peak of a small genome, where chance has few tries."""
 CROWDED_RATIO = 2.2
 """Of the windows' mean score to their lower quartile. In a neutral genome it is under 1.4."""
 QUIET_SCORE = 1.8
@@ -141,6 +143,9 @@ class Profile:
 
     def peaks(self, min_score: float) -> list[Peak]:
         """In the genome's order."""
+        if self.is_small and self.has_scale:
+            highest = max(float(values.max(initial=0)) for values in self._borrowed_values)
+            min_score = min(min_score, max(highest, SMALL_GENOME_SHARE * min_score))
         return [
             Peak(
                 contig, start := self._starts[contig] + index * self.window_bp, start + self.window_bp, score
