@@ -36,7 +36,7 @@ from tmrca_dask.genomes.contigs import match_contig
 from tmrca_dask.genomes.text import counted, listed
 from tmrca_dask.genomes.variants import Site, Variant, VariantTable, variant_needs
 
-VERSION = 2
+VERSION = 3
 _STAGE = "replicates"
 _VARIANTS_DESCRIBED = 8
 # For `plan` before the import: a human cohort's SNPs, and a scan's candidates in one population.
@@ -92,7 +92,8 @@ class AlleleAge(Analysis[AlleleAgeParams]):
         else:
             rows = sum(len(variant.populations or labels) for variant in listed_variants(params))
         samples = round(np.mean([len(settings.samples.members(label)) for label in labels]))
-        cost = replicate_cost(params, 2 * params.flank_bp * _SITES_PER_BP, samples, samples)
+        width_bp = 2 * params.flank_bp
+        cost = replicate_cost(params, width_bp * _SITES_PER_BP, width_bp, samples, samples)
         units = rows * params.replicates
         return Forecast(units, units * cost.seconds, cost.memory_bytes)
 

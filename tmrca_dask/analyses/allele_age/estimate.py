@@ -171,17 +171,14 @@ def _fit_calibrated(
     found = calibrate(
         reading.sides, reading.clades, fit.draws, locus.frequency, background, locus.site_uncertain, rng
     )
-    names = ("tmrca_generations", "mutation_age_generations", "selection_coefficient")
-    return (
-        reach,
-        fit,
-        {
-            "switches": reading.switches,
-            "flags": list(found.flags),
-            "statistics": dict(found.statistics),
-            "calibrated": {name: np.asarray(getattr(found, name), np.float32) for name in names},
-        },
-    )
+    parts = {
+        "switches": reading.switches,
+        "flags": list(found.flags),
+        "statistics": dict(found.statistics),
+        "estimates": {name: float(value) for name, value in found.estimates.items()},
+        "calibrated": {name: draws.astype(np.float32) for name, draws in found.draws.items()},
+    }
+    return reach, fit, parts
 
 
 def _read_widely(
@@ -244,7 +241,7 @@ def _tracts(fit: StarFit, region: Region, carriers: np.ndarray) -> dict[str, np.
         ends = tract_ends(region.offset_bp[side.side.rows[: side.reach]])
         tracts[f"{name}_offset"] = np.rint(ends[side.kept].mean(axis=0)).astype(np.int32)
         tracts[f"{name}_censored"] = side.censored.astype(np.float16)
-    return tracts | {"mutations": np.sum([side.mutations for side in fit.sides], axis=0, dtype=np.float16)}
+    return tracts | {"mutations": (fit.sides[0].mutations + fit.sides[1].mutations).astype(np.float16)}
 
 
 def _ancestor(fit: StarFit, region: Region) -> dict[str, np.ndarray]:

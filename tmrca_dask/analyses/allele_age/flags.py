@@ -25,6 +25,10 @@ FLAGS = {
         "use unfiltered sequence if you can, since `calibrated` then rests on recombination alone and "
         "`smith2018` reads too young."
     ),
+    "clocks_disagree": (
+        "Mutation and recombination give very different ages, so the interval is widened: "
+        "check the mutation rate, the genetic map and the mask."
+    ),
     "diverged_panel": (
         "The non-carriers are not from the carriers' own population, which makes the age less certain: "
         "use the closest `reference` that you have."

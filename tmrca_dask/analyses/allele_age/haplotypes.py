@@ -127,8 +127,9 @@ def date_haplotypes(
     except Skip as skip:
         raise InputError(f"The allele at {position} cannot be dated: {skip}.") from None
     row = pool(replicates)
+    row["flags"] = tuple(filter(None, row["flags"].split(",")))
     return AlleleAgeEstimate(
-        **row | {"flags": tuple(filter(None, row["flags"].split(",")))},
+        **row,
         frequency=locus.frequency,
         effective_size=locus.model.effective_size,
         draws=pooled_draws(replicates, "tmrca_generations"),

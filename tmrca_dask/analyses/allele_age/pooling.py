@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,7 @@ _INTERVALS = {
 def pooled_draws(replicates: Sequence[Replicate], name: str) -> np.ndarray:
     """Sorted. Replicates run for different lengths, but weigh the same."""
     draws = [found["calibrated"][name] if "calibrated" in found else found["star"] for found in replicates]
-    draws = [np.sort(values, axis=None) for values in draws if values.size]
-    if 2 * len(draws) <= len(replicates):
-        return np.empty(0, np.float32)
+    draws = [np.sort(values, axis=None) for values in draws]
     if len(draws) == 1:
         return draws[0]
     return np.sort(np.concatenate([evenly(values, _QUANTILES_PER_REPLICATE) for values in draws]))
@@ -54,11 +53,14 @@ def pool(replicates: Sequence[Replicate], least_ess: float = ENOUGH_ESS) -> dict
         "star_generations": total("star_generations") / len(replicates),
     }
     is_calibrated = "calibrated" in replicates[0]
-    for name in _INTERVALS if is_calibrated else ["tmrca_generations"]:
-        if (draws := pooled_draws(replicates, name)).size:
-            # The paper quotes the mean. Calibrated draws are skewed, and their errors judged as ratios.
-            row[name] = _quantile(draws, 0.5) if is_calibrated else row["star_generations"]
-            row.update(zip(_INTERVALS[name], (_quantile(draws, 0.025), _quantile(draws, 0.975)), strict=True))
+    for name in replicates[0]["calibrated"] if is_calibrated else ["tmrca_generations"]:
+        # The paper quotes the mean. Calibrated draws are skewed, and their errors judged as ratios.
+        if is_calibrated:
+            row[name] = geometric_mean(found["estimates"][name] for found in replicates)
+        else:
+            row[name] = row["star_generations"]
+        draws = pooled_draws(replicates, name)
+        row.update(zip(_INTERVALS[name], (_quantile(draws, 0.025), _quantile(draws, 0.975)), strict=True))
     raised = [flag for found in replicates for flag in set(found["flags"])]
     if not (row["ess"] >= least_ess and row["rhat"] <= WORST_RHAT):
         raised += ["not_converged"] * len(replicates)

@@ -178,7 +178,7 @@ class _Reader:
         if counts_missing:
             return distance
         called = np.count_nonzero(calls[:, self._carriers] >= 0)
-        return distance * called / max(np.count_nonzero(inside[:, self._carriers]), 1)
+        return distance * called / max(int(inside[:, self._carriers].sum()), 1)
 
 
 def _from_centre(bases: Intervals, position: np.ndarray, centre: int) -> np.ndarray:

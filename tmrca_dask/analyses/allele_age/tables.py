@@ -30,7 +30,7 @@ _OUTCOME = [
 ]
 _TMRCA = _times(
     "tmrca",
-    "The time to the carriers' most recent common ancestor: the median for `calibrated`, and the posterior "
+    "The time to the carriers' most recent common ancestor: the geometric mean for `calibrated`, and the posterior "
     "mean for `smith2018`",
 )
 _CLOCKS = [
@@ -65,7 +65,7 @@ AGES = Table(
         Column(
             "selection_coefficient",
             _REAL,
-            "The advantage per copy. Empty for `smith2018`, and for an allele that is fixed or not a sweep.",
+            "The advantage per copy. Empty for `smith2018`, and for a fixed allele.",
         ),
         Column("selection_coefficient_low", _REAL, "The lower end of its 95% interval."),
         Column("selection_coefficient_high", _REAL, "The upper end."),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.estimate import FIRST_FLANK_BP, Rates
+from tmrca_dask.analyses.allele_age.estimate import Rates
 from tmrca_dask.analyses.allele_age.params import AlleleAgeParams, FromScan, Method
 from tmrca_dask.analyses.allele_age.reading import Cohort, Group, Place, Setup, Task
 from tmrca_dask.analyses.contract import TableReader, Unit
@@ -18,8 +18,9 @@ from tmrca_dask.genomes.variants import Site, Variant, VariantTable, locate, par
 
 # CPU time for reading a genotype, and for a site of a carrier: a fixed part, and one for each of the panel.
 _READ_SECONDS = 2e-9
-_CELL_SECONDS = {"smith2018": 6e-9, "calibrated": 4e-8}
+_CELL_SECONDS = {"smith2018": 6e-9, "calibrated": 2e-8}
 _COPY_SECONDS = 2e-10
+_USUAL_WIDTH_BP = 1_300_000
 _UNIT_SECONDS = {"smith2018": 1.5e-3, "calibrated": 1.5e-2}
 # Memory for a site of a carrier, in all the sampler's tables together.
 _CELL_BYTES = 40
@@ -57,11 +58,11 @@ def default_populations(params: AlleleAgeParams, settings: Settings) -> list[str
     return list(dict.fromkeys(params.populations or settings.samples.finest_populations))
 
 
-def replicate_cost(method: Method, sites: float, samples: int, all_samples: int) -> Cost:
-    """`sites` is the number in the widest window, among all the genomes' samples."""
+def replicate_cost(method: Method, sites: float, width_bp: int, samples: int, all_samples: int) -> Cost:
+    """`sites` is the number in the widest window, of `width_bp`, among all the genomes' samples."""
     carriers, panel = min(method.carriers, 2 * samples), min(method.panel, 2 * samples)
     varying = sites * max(np.sqrt(min(samples, carriers + panel) / all_samples), _LEAST_VARYING_SHARE)
-    usual = min(1.5 * FIRST_FLANK_BP / method.flank_bp, 1) if method.widens else 1
+    usual = min(_USUAL_WIDTH_BP / width_bp, 1) if method.widens else 1
     seconds = varying * carriers * (_CELL_SECONDS[method.model] + panel * _COPY_SECONDS)
     seconds += sites * samples * _READ_SECONDS / method.replicates
     memory = varying * (carriers * _CELL_BYTES + panel) + 6 * sites * samples + 4 * carriers * panel
@@ -155,7 +156,9 @@ class Targets:
         where = f"{contig_key(site.contig)}:{site.position}"
         key = f"{where}:{site.allele} in {label}"
         group = Group(digest(key, inputs), self._setup, place, cohort, own_masks)
-        cost = replicate_cost(method, sites, len(cohort.samples), len(self._genomes.samples))
+        cost = replicate_cost(
+            method, sites, place.end - place.start, len(cohort.samples), len(self._genomes.samples)
+        )
         result_bytes = 40 * min(method.carriers, 2 * len(cohort.samples)) + 10_000
         return [
             Unit(

@@ -45,7 +45,7 @@ def fill_missing(panel: np.ndarray) -> np.ndarray:
 
 
 @kernel(allocates=False)
-def _count_alleles(panel: np.ndarray, site: int) -> tuple[int, int]:
+def _count_alleles(panel: np.ndarray, site: int) -> tuple[np.int32, np.int32]:
     zeros = ones = np.int32(0)
     for z in range(panel.shape[1]):
         zeros, ones = np.int32(zeros + (panel[site, z] == 0)), np.int32(ones + (panel[site, z] == 1))

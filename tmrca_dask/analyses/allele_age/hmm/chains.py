@@ -206,7 +206,7 @@ def _draw_generations(
 
 
 @kernel(allocates=False)
-def _snapshot(tree: Tree, state: State, chain: int, snapshots: Snapshots, index: int) -> None:
+def _snapshot(tree: Tree, state: State, chain: int, snapshots: Snapshots, index: np.int64) -> None:
     ancestor, kept, node = snapshots.ancestor[chain, index], state.kept[chain], state.node[chain]
     for i in range(len(kept)):
         snapshots.kept[chain, index, i] = kept[i]
@@ -221,10 +221,10 @@ def _snapshot(tree: Tree, state: State, chain: int, snapshots: Snapshots, index:
 
 @kernel
 def run_chains(
-    flanks: tuple[Flank, Flank],
-    proposals: tuple[Proposal, Proposal],
-    states: tuple[State, State],
-    snapshots: tuple[Snapshots, Snapshots],
+    flanks: tuple[Flank, ...],
+    proposals: tuple[Proposal, ...],
+    states: tuple[State, ...],
+    snapshots: tuple[Snapshots, ...],
     generations: np.ndarray,
     bounds: tuple[float, float],
     warm_up: int,

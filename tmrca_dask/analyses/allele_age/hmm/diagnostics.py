@@ -34,7 +34,7 @@ def _normal_quantiles(count: int) -> np.ndarray:
 
 
 @kernel(reassociate=True)
-def _autocovariance(centred: np.ndarray, lag: int) -> float:
+def _autocovariance(centred: np.ndarray, lag: int | np.int64) -> float:
     total = 0.0
     for chain in range(len(centred)):
         for draw in range(centred.shape[1] - lag):

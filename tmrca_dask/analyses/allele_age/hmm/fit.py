@@ -103,8 +103,8 @@ def _summarise(side: Side, flank: Flank, snapshots: Snapshots) -> FittedSide:
     reach, count = flank.alleles.shape
     kept = snapshots.kept.reshape(-1, count)
     ancestors = snapshots.ancestor.reshape(len(kept), reach)
-    covering = np.sum(ancestors >= 0, axis=0, dtype=np.uint8)
-    ones = np.sum(ancestors == 1, axis=0, dtype=np.uint8)
+    covering = np.add.reduce(ancestors >= 0, axis=0, dtype=np.uint8)
+    ones = np.add.reduce(ancestors == 1, axis=0, dtype=np.uint8)
     site, carrier, probability = _mutations(flank, ancestors, kept, ones, covering)
     with np.errstate(invalid="ignore"):
         ancestor = ones / covering

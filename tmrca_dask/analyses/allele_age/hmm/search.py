@@ -5,6 +5,8 @@ between them. So follow the majority outwards, then try each sizeable minority t
 every path that comes close to the best. The thresholds here affect the sampler's speed, never its target.
 """
 
+from typing import Any
+
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.hmm.tracts import (
@@ -41,7 +43,7 @@ PRIOR, POSTERIOR, GAINED, VOTES_FOR, VOTES_AGAINST, COULD_BRANCH = range(6)
 
 
 @kernel(reassociate=True, allocates=False)
-def _votes(alleles: np.ndarray, site: int, state: np.ndarray) -> tuple[float, float, float]:
+def _votes(alleles: np.ndarray, site: int | np.int64, state: np.ndarray) -> tuple[float, float, float]:
     """Roughly how many tracts are running, and how many of them have allele 0 and 1 at the next site."""
     running = zeros = ones = 0.0
     for i in range(state.shape[1]):
@@ -60,14 +62,14 @@ def _promise(running: float) -> float:
 
 
 @kernel(allocates=False)
-def _majority(flank: Flank, site: int, zeros: float, ones: float) -> int:
+def _majority(flank: Flank, site: int | np.int64, zeros: float, ones: float) -> int:
     """A held site's prior is infinite against the other allele, so it outvotes the tracts."""
     return 1 if ones + flank.log_prior[site, 1] > zeros + flank.log_prior[site, 0] else 0
 
 
 @kernel(allocates=False)
 def _follow(
-    flank: Flank, table: Table, scores: np.ndarray, first: int, state: np.ndarray, leader: np.ndarray
+    flank: Flank, table: Table, scores: np.ndarray, first: Any, state: np.ndarray, leader: np.ndarray
 ) -> tuple[int, int]:
     """Grow a path by majority from node `first`, which is set up. Returns its end and its best node.
 

@@ -131,7 +131,9 @@ def _select(
 
 
 @kernel(inline=True)
-def _gather(calls: np.ndarray, row: int, columns: np.ndarray, high: int, out: np.ndarray, site: int) -> int:
+def _gather(
+    calls: np.ndarray, row: int, columns: np.ndarray, high: np.int8, out: np.ndarray, site: int
+) -> np.int32:
     for i in range(len(columns)):
         out[site, i] = calls[row, np.uint64(columns[i])]
     called = np.int32(0)
@@ -150,5 +152,5 @@ def segregating(calls: np.ndarray) -> np.ndarray:
         for column in range(calls.shape[1]):
             low, high = min(low, np.uint8(calls[row, column])), max(high, calls[row, column])
         rows[count] = row
-        count += high > low
+        count += int(high > low)
     return rows[:count]

@@ -87,7 +87,7 @@ def empty_table(flank: Flank, tree: Tree, generations: float) -> Table:
 
 
 @kernel(inline=True)
-def _key(value: float) -> int:
+def _key(value: float) -> np.signedinteger:
     return (np.float64(value).view(np.int64) >> DROPPED_BITS) - (ONE >> DROPPED_BITS)
 
 
@@ -207,7 +207,7 @@ def draw_tracts(
         mutations += table.mutations[np.uint32(path[w]), i]
         exposure += flank.morgans[w] + flank.mutability[w]
         is_broken = w < len(flank.error)
-        breaks += is_broken
+        breaks += int(is_broken)
         u = is_broken * (place[i] + 0.5) * 2.0**-23 * table.factors[2, w]
         excess += u * (1 + u * (1 / 2 + u * (1 / 3 + u / 4))) if u < 0.02 else -np.log1p(-u)
     return float(breaks), float(mutations), exposure + excess / table.generations
@@ -220,4 +220,4 @@ def lead_of_ones(alleles: np.ndarray, site: int, kept: np.ndarray) -> int:
     for i in range(len(kept)):
         vote = np.int32(alleles[site, i] == 1) - np.int32(alleles[site, i] == 0)
         lead = np.int32(lead + (np.int32(vote) if kept[i] > np.int32(site) else np.int32(0)))
-    return lead
+    return int(lead)
