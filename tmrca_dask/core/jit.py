@@ -33,7 +33,7 @@ def kernel(
     """
     if function is None:
         return partial(kernel, reassociate=reassociate, inline=inline, allocates=allocates)
-    compiled = numba.njit(
+    compiled = cast(Any, numba).njit(
         nogil=True,
         no_cfunc_wrapper=True,
         error_model="numpy",
