@@ -77,7 +77,10 @@ class Genomes:
 
         Gaps under `min_gap_bp` count as covered. A gVCF or an all-sites VCF gives the exact answer instead.
         """
-        return self.track(contig).uncovered(start, end, len(self.samples), min_gap_bp)
+        track = self.track(contig)
+        if track.lists_every_base:
+            self._imported(contig, start, end)
+        return track.uncovered(start, end, len(self.samples), min_gap_bp)
 
     def fingerprint(self, contig: str, start: int, end: int) -> str:
         """Stands for the records in and just around a range, whatever their file's name, format or order."""

@@ -1,6 +1,7 @@
 """The first pass over a volume: what it holds and where, with no genotype parsed."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
@@ -72,7 +73,14 @@ class Catalog(NamedTuple):
     @staticmethod
     def load(url: str) -> "Catalog":
         catalog = Catalog(*unseal(url))
-        return catalog._replace(runs=[Run(*run) for run in catalog.runs], grid=Grid(*catalog.grid))
+        runs = [Run(*run) for run in catalog.runs]
+        return catalog._replace(samples=_shared(catalog.samples), runs=runs, grid=Grid(*catalog.grid))
+
+
+@lru_cache(maxsize=4)
+def _shared(samples: tuple[str, ...]) -> tuple[str, ...]:
+    """One copy for the thousand volumes of a genome."""
+    return samples
 
 
 def scan(source: Source, volume: Volume) -> tuple[Catalog, list[Any]]:

@@ -82,7 +82,7 @@ def describe(
         column = int(np.argmax((calls[row] >= alleles[row]) | (calls[row] < -2)))
         raise InputError(
             f"{storage.redact(url)}: at {records.name(row)}, {samples[column // 2]} has allele "
-            f"{calls[row, column]}, but the record lists only {alleles[row]}. Mend the record, or remove it."
+            f"{calls[row, column]}, but ALT lists {alleles[row] - 1 or 'none'}. Mend or remove the record."
         )
     width = max(2, *(len(trait.bases) for trait in records.traits))
     sites = Sites(

@@ -1,11 +1,13 @@
 """Windows from a track."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from tmrca_dask.core.identity import digest
 from tmrca_dask.genomes.formats.records import Kind
 from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.vcz import kernels
@@ -46,29 +48,31 @@ class Selection:
         self.names = names
         self.unphased = np.flatnonzero(np.isin(names, unphased_names) if unphased_names else ())
         self.nbytes = 400 * len(names) + 50_000
-        self._places: dict[tuple[str, bool], tuple[list[tuple[int, Columns]], np.ndarray]] = {}
+        self._places: dict[tuple[str, int, int], tuple[list[tuple[int, Columns]], np.ndarray]] = {}
 
     def places(self, part: Part, phase: bool) -> tuple[list[tuple[int, Columns]], np.ndarray]:
         """The columns to take from each chunk that has any, and the slots of samples that the store lacks."""
-        if (part.url, phase) not in self._places:
-            catalog = part.catalog()
-            column_of = cache.get(
-                (part.epoch, part.url, "columns"),
-                lambda: {name: at for at, name in enumerate(catalog.samples)},
-            )
-            slots, size = 1 if phase else 2, catalog.grid.chunk_samples
+        catalog = part.catalog()
+        order, column_of = cache.get((part.epoch, part.url, "columns"), lambda: _columns(catalog.samples))
+        slots = 1 if phase else 2
+        width = slots * catalog.grid.chunk_samples
+        key = order, slots, width
+        if key not in self._places:
             columns = np.array([column_of.get(name, -1) for name in self.names], np.int64)
             columns = (slots * columns[:, None] + np.arange(slots)).ravel()
-            chunks = columns // (slots * size)
+            chunks = columns // width
             found = []
             for chunk in sorted(set(chunks.tolist()) - {-1}):
                 out = np.flatnonzero(chunks == chunk)
-                found.append((chunk, Columns(slots * size, columns[out] % (slots * size), out)))
-            if len(self._places) > 8:
-                self._places = {}
-            self._places[part.url, phase] = place = found, np.flatnonzero(chunks < 0)
-            return place
-        return self._places[part.url, phase]
+                found.append((chunk, Columns(width, columns[out] % width, out)))
+            self._places[key] = found, np.flatnonzero(chunks < 0)
+        return self._places[key]
+
+
+@lru_cache(maxsize=4)
+def _columns(samples: tuple[str, ...]) -> tuple[str, dict[str, int]]:
+    """What stands for this order of samples, which most stores of a job share, and each one's column."""
+    return digest(samples), {name: column for column, name in enumerate(samples)}
 
 
 def plan_fetches(rows: Rows, records: np.ndarray, out_rows: np.ndarray) -> list[_Fetch]:

@@ -85,7 +85,7 @@ def write_store(
 ) -> None:
     notes_url = storage.join(url, FOLDER)
     present = storage.list_files(url)
-    if present and not any(name.startswith(f"{FOLDER}/") for name in present):
+    if present and not any(name.startswith(f"{FOLDER}/volumes-") for name in present):
         raise InputError(
             f"{storage.redact(url)} exists, and tmrca did not write it. Remove it, or choose another name."
         )
