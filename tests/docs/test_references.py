@@ -1,7 +1,10 @@
+import re
+
 import yaml
 
 import tmrca_dask
 from docs import references
+from tmrca_dask.analyses.allele_age.flags import UNSOUND
 
 
 def test_generated_files_are_current():
@@ -17,3 +20,9 @@ def test_every_key_has_a_meaning():
 def test_citation_and_changelog_name_this_version():
     assert yaml.safe_load((references.ROOT / "CITATION.cff").read_text())["version"] == tmrca_dask.__version__
     assert f"## {tmrca_dask.__version__}\n" in (references.ROOT / "CHANGELOG.md").read_text()
+
+
+def test_the_manual_names_the_flags_that_forbid_quoting():
+    page = (references.ROOT / "docs/reading-results.md").read_text("utf-8")
+    sentence = page.partition("not be quoted")[2].partition(".")[0]
+    assert re.findall("`(.*?)`", sentence) == list(UNSOUND)

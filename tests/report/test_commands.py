@@ -20,7 +20,7 @@ def tmrca(*arguments):
     return result.output
 
 
-def test_date_gives_the_jobs_numbers_and_saves_its_job(finished, tmp_path, monkeypatch):
+def test_date_gives_the_jobs_numbers(finished, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     data = finished.parent
     options = ("--map", data / "map.txt", "--samples", data / "samples.tsv", "-p", "NORTH", "--replicates", 2)
@@ -29,7 +29,6 @@ def test_date_gives_the_jobs_numbers_and_saves_its_job(finished, tmp_path, monke
     assert f"Report: {output}/report.html" in printed
     expected = td.load(finished)["ages"].table("ages").head(1)
     pd.testing.assert_frame_equal(td.load(output)["ages"].table("ages"), expected, check_dtype=False)
-    assert td.load(output / "tmrca-date.yaml").complete
 
 
 def test_date_takes_a_shells_glob_and_a_file_of_variants(finished, tmp_path):
@@ -44,6 +43,7 @@ def test_date_takes_a_shells_glob_and_a_file_of_variants(finished, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        (("--map", "maps/chr1.txt", "maps/chr2.txt"), "maps/chr2.txt is a file among the variants"),
         ((), "Give either --recombination-rate"),
         (("--recombination-rate", "1.2"), "^--recombination-rate: 1.2 is too high"),
         (

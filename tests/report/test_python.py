@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import arviz_stats
+import fsspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,14 +54,12 @@ def test_every_array_opens_and_is_in_the_manual(finished, pytestconfig):
 
 
 def test_draws_are_the_replicates_own(finished):
-    from arviz_stats.base import array_stats
-
     ages = td.load(finished)["ages"]
     for row in ages.table("replicates", status="done").itertuples():
         draws = ages.draws(row.variant, row.population, row.replicate).star_generations
         assert draws.dims == ("chain", "draw")
         assert float(draws.mean()) == pytest.approx(row.star_generations, rel=0.01)
-        assert array_stats.rhat(draws.values) < 1.1
+        assert arviz_stats.rhat(draws) < 1.1
 
 
 def test_the_haplotype_figure_shows_the_stored_tracts(finished):
@@ -98,3 +98,17 @@ def test_results_of_an_edited_job_do_not_pass_for_current(copied):
 def test_a_folder_without_results_is_refused(tmp_path):
     with pytest.raises(td.InputError, match="no finished results"):
         td.load(tmp_path)
+
+
+def test_results_on_an_object_store_are_drawn_and_loaded(finished, tmp_path):
+    url, system = f"memory://{tmp_path.name}", fsspec.filesystem("memory")
+    system.put(str(finished.parent / "results/ages"), f"{url}/ages", recursive=True)
+    results = td.load(url)
+    page = system.cat_file(results.write_report()).decode()
+    assert page.count("<figure>") == len(results["ages"].figures)
+    assert (
+        results["ages"].draws(population="NORTH").equals(td.load(finished)["ages"].draws(population="NORTH"))
+    )
+    assert len(results["ages"].table("ages")) == len(
+        results["ages"].dataset("draws").tmrca_generations.load()
+    )

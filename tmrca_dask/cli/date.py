@@ -11,7 +11,6 @@ from tmrca_dask.core.errors import InputError
 
 app = typer.Typer()
 
-JOB_NAME = "tmrca-date.yaml"
 _GENOMES = re.compile(r"\.(vcf(\.b?gz)?|bcf|vcz|zarr)/?$", re.IGNORECASE)
 _OPTION_OF_KEY = {
     "recombination.rate": "--recombination-rate",
@@ -44,7 +43,9 @@ def date(
     recombination_rate: Annotated[
         float | None, _option("Per base per generation: 1 cM/Mb is 1e-8. Or give --map.", metavar="RATE")
     ] = None,
-    maps: Annotated[list[str] | None, _option("A genetic map.", "--map", metavar="FILE")] = None,
+    maps: Annotated[
+        list[str] | None, _option("A genetic map, or a quoted glob of them.", "--map", metavar="FILE")
+    ] = None,
     samples: Annotated[
         str | None, _option("A table of samples and populations, or a list of samples.", metavar="FILE")
     ] = None,
@@ -74,13 +75,9 @@ def date(
     cluster: ProfileFile = None,
     workers: Workers = None,
 ) -> None:
-    """Date variants in one line, with no job file.
-
-    It saves the equivalent job in the output folder, for `tmrca run` and for editing.
-    """
+    """Date variants in one line, with no job file."""
     from tmrca_dask.api.jobs import absolute, as_job
     from tmrca_dask.cli.jobs import run_and_show
-    from tmrca_dask.core import storage
 
     if (recombination_rate is None) == (not maps):
         raise InputError("Give either --recombination-rate (1 cM/Mb is 1e-8) or --map, but only one of them.")
@@ -89,9 +86,12 @@ def date(
     variants = [variant for variant in variants if variant not in files]
     if not variants:
         raise InputError("Name a variant after the genomes, such as 2:136608646:A or rs4988235:A.")
-    in_file = len(variants) == 1 and (
-        os.path.isfile(variants[0]) or "/" in variants[0].partition(":")[0] or "://" in variants[0]
-    )
+    listed_in = [text for text in variants if os.path.isfile(text) or re.match(r"[^:]*/|\w+://", text)]
+    if listed_in and len(variants) > 1:
+        raise InputError(
+            f"{listed_in[0]} is a file among the variants. Give variants or one file of them, and put quotes "
+            "round a pattern such as --map 'chr*.txt'."
+        )
     output = absolute(output or "tmrca-" + re.sub(r"\W+", "-", os.path.basename(variants[0]))[:60])
 
     def paths(given: list[str] | None) -> list[str] | None:
@@ -102,7 +102,7 @@ def date(
 
     ages = _given(
         kind="allele_age",
-        variants=absolute(variants[0]) if in_file else variants,
+        variants=absolute(variants[0]) if listed_in else variants,
         populations=labels(populations),
         reference=labels(reference),
         model=model,
@@ -129,14 +129,7 @@ def date(
         job = as_job(keys)
     except InputError as error:
         raise InputError(_in_options(str(error))) from None
-    try:
-        run_and_show(job, cluster, workers, verbose=bool(context.obj))
-    except typer.Exit:
-        import yaml
-
-        text = yaml.safe_dump(keys | {"output": "."}, sort_keys=False, allow_unicode=True)
-        storage.publish(storage.join(output, JOB_NAME), storage.redact(text).encode())
-        raise
+    run_and_show(job, cluster, workers, verbose=bool(context.obj))
 
 
 def _given(**values: Any) -> dict[str, Any]:
