@@ -6,7 +6,10 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import fsspec
@@ -279,6 +282,19 @@ def test_sources_caches_and_stores_may_be_urls(tmp_path, vcf):
     import_store(survey([f"{folder}/*.gz"]), f"{folder}/a.vcz", serial_map)
     for name in ("a.vcf.gz", "a.vcz"):
         assert content(open_vcf(f"{folder}/{name}", f"{folder}/cache")) == content(genomes_of(vcf))
+
+
+def test_a_file_on_a_simple_web_server(tmp_path, vcf):
+    pytest.importorskip("aiohttp")
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            genomes = open_vcf(f"http://127.0.0.1:{server.server_port}/a.vcf", tmp_path / "cache")
+        finally:
+            server.shutdown()
+    assert np.array_equal(read_all(genomes).calls, CALLS)
 
 
 def test_reading_within_intervals_through_a_tiny_cache(vcf, monkeypatch):

@@ -67,7 +67,8 @@ class Window:
     @cached_property
     def phased_calls(self) -> np.ndarray:
         """`calls`, with unphased heterozygotes as MISSING."""
-        if not self.unphased.any():
+        # In phased data it is one value, broadcast.
+        if not (self.unphased if any(self.unphased.strides) else self.unphased[:1, :1]).any():
             return self.calls
         return np.where(np.repeat(self.unphased, 2, axis=1), np.int8(MISSING), self.calls)
 

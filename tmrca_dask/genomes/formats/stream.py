@@ -20,6 +20,7 @@ Value = TypeVar("Value")
 SLAB_BYTES = 1 << 21
 _READ_BYTES = 1 << 22
 _BLOCK_BYTES = 1 << 16
+_MAX_UNRANGED_BYTES = 1 << 25
 _BGZF_START = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC\x02\x00", re.DOTALL)
 _BGZF_END = bytes.fromhex("1b0003000000000000000000")
 _OTHER_ARCHIVES = {b"PK\x03\x04": "zip", b"BZh": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -60,7 +61,7 @@ class Stream:
         head = system.cat_file(path, 0, min(size, 18))
         for magic, archive in _OTHER_ARCHIVES.items():
             if head.startswith(magic):
-                raise InputError(f"{name} is a {archive} archive. Unpack it, and compress it with bgzip.")
+                raise InputError(f"{name} is a {archive} archive. Unpack it. Only gzip and bgzip are read.")
         # With no sign of a version, the content is checked at every run.
         stamp = digest(url, size, version or uuid.uuid4().hex)
         if not _BGZF_START.match(head):
@@ -76,6 +77,9 @@ class Stream:
     def read(self, start: int, end: int) -> bytes:
         system, path = storage.filesystem(self.url)
         data: bytes = system.cat_file(path, start, min(end, self.size_bytes))
+        if len(data) == self.size_bytes <= _MAX_UNRANGED_BYTES:
+            # Simple web servers send the whole file, whatever part is asked for.
+            return data[start:end]
         if len(data) != min(end, self.size_bytes) - start:
             self.check_unchanged()
             raise InputError(f"{storage.redact(self.url)} can't be read in parts. Download it first.")

@@ -279,7 +279,7 @@ def join_records(
     """Recode each of `rows`, then lay it over its site's row, unless it is that row.
 
     An ALT allele wins over REF and over a missing call. Two ALTs on one haplotype make it missing, unless the
-    call lacks phase and its other slot is free. `loose` marks the calls without phase.
+    call lacks phase and its other slot is free. `loose` marks the calls without phase, or has no rows.
     """
     for index in range(len(rows)):
         row, site = rows[index], sites[index]
@@ -291,11 +291,13 @@ def join_records(
             if row == site or (allele > 0 and held <= 0) or (allele == MISSING and held == 0):
                 calls[site, slot] = allele
             elif allele > 0 and allele != held:
-                if loose[row, slot >> 1] and calls[site, slot ^ 1] == 0:
+                if len(loose) and loose[row, slot >> 1] and calls[site, slot ^ 1] == 0:
                     calls[site, slot ^ 1] = allele
                 else:
                     calls[site, slot] = MISSING
-            loose[site, slot >> 1] |= loose[row, slot >> 1]
+        if len(loose):
+            for sample in range(loose.shape[1]):
+                loose[site, sample] |= loose[row, sample]
 
 
 @kernel

@@ -155,17 +155,19 @@ def read_window(
 ) -> Window:
     calls = gather(plan.fetches, plan.out_rows, selection)
     unphased_fetches = () if all_phased else plan.unphased_fetches
-    loose = gather(unphased_fetches, plan.out_rows, selection, phase=True).view(np.bool_)
+    any_loose = bool(unphased_fetches or len(selection.unphased))
+    loose = gather(unphased_fetches, plan.out_rows * any_loose, selection, phase=True).view(np.bool_)
     sites = len(plan.position)
-    if unphased_fetches:
-        kernels.keep_heterozygous(calls, loose)
     if len(plan.joins[0]):
+        kernels.keep_heterozygous(calls, loose)
         kernels.join_records(calls, loose, *plan.joins)
-        if unphased_fetches:
-            kernels.keep_heterozygous(calls, loose)
     if plan.flags & HAS_ABSENT and plan.flags & HAS_MISSING:
         kernels.settle_ploidy(calls[:sites])
-    loose[:, selection.unphased] = calls[:, 2 * selection.unphased + 1] != ABSENT
+    if any_loose:
+        kernels.keep_heterozygous(calls, loose)
+        loose[:, selection.unphased] = calls[:, 2 * selection.unphased + 1] != ABSENT
+    else:
+        loose = np.broadcast_to(False, (sites, len(selection.names)))
     return Window(
         plan.position.copy(), plan.bases.copy(), plan.ancestral.copy(), calls[:sites], loose[:sites], called
     )
