@@ -388,6 +388,13 @@ def test_unknown_names_are_refused(job, key):
         job.run(**{key: ["absent"]})
 
 
+@pytest.mark.parametrize("position", [0, 30_000])
+def test_data_that_holds_no_locus_is_refused(job, position):
+    write_vcf(job.folder / "g.vcf", [position], [[0, 1]])
+    with pytest.raises(InputError, match="No locus falls"):
+        job.run(loci={"gap_bp": 50_000})
+
+
 def test_real_genomes_on_chromosome_21(job, real_data):
     top = {
         "mutation_rate": 1.25e-8,

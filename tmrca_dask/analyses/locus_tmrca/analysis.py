@@ -62,6 +62,8 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
             if blocks := list(each[each.bases_within(self._callable[each.contig]) > 0].blocks()):
                 self._layout.setdefault(each.contig if each.contig in apart else AUTOSOMES, []).extend(blocks)
         self._blocks = [block for blocks in self._layout.values() for block in blocks]
+        if not self._listed:
+            raise InputError("No locus falls within the data, which is shorter than `gap_bp`. Lower it.")
         if not self._blocks:
             raise InputError(
                 f"None of the {self._listed:,} loci has a base that the genomes cover and the mask allows. "

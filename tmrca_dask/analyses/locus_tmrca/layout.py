@@ -82,23 +82,12 @@ def place(params: LocusTmrcaParams, genomes: Genomes) -> tuple[list[Loci], int]:
     """The loci on the contigs to analyse, in their order, and how many there are on any contig."""
     contigs = chosen_contigs(params, genomes.contigs)
     if not params.loci.bed:
-        covered = {
-            contig: Intervals(0, genomes.contigs[contig] or 0) | Intervals(*genomes.extent(contig))
-            for contig in contigs
-        }
-        covered = {
-            contig: whole - genomes.uncovered(contig, 0, int(whole.ends[-1]))
-            for contig, whole in covered.items()
-        }
-        tiles = tile(
-            params.loci,
-            {
-                contig: (int(bases.starts[0]), int(bases.ends[-1]))
-                for contig, bases in covered.items()
-                if len(bases)
-            },
-            genomes.contigs,
-        )
+        extents = {}
+        for contig in contigs:
+            end = max(genomes.contigs[contig] or 0, genomes.extent(contig)[1])
+            if len(covered := Intervals(0, end) - genomes.uncovered(contig, 0, end)):
+                extents[contig] = int(covered.starts[0]), int(covered.ends[-1])
+        tiles = tile(params.loci, extents, genomes.contigs)
         return tiles, sum(map(len, tiles))
     found = {
         loci.contig: loci
