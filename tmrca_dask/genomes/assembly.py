@@ -56,12 +56,14 @@ class ContigNames:
     def __init__(self, names: Iterable[str]) -> None:
         self.names = dict.fromkeys(names)
         self._by_key = {contig_key(name): name for name in self.names}
+        self._matched: dict[str, str | None] = {name: name for name in self.names}
 
     def match(self, name: str) -> str | None:
-        if name in self.names:
-            return name
-        key = contig_key(name)
-        return self._by_key.get(key) or (match_contig(name, self.names) if len(key) <= 2 else None)
+        if name not in self._matched:
+            key = contig_key(name)
+            found = self._by_key.get(key) or (match_contig(name, self.names) if len(key) <= 2 else None)
+            self._matched[name] = found
+        return self._matched[name]
 
 
 @dataclass(frozen=True)
