@@ -1,5 +1,6 @@
 """The `tmrca` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import logging
 import signal
 import sys
@@ -34,6 +35,9 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 def main() -> None:
     verbose = "--verbose" in sys.argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the locale cannot spell must not end a run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("tmrca_dask").setLevel(logging.DEBUG if verbose else logging.WARNING)
     for number in (signal.SIGTERM, signal.SIGHUP):

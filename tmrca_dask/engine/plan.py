@@ -12,6 +12,9 @@ from tmrca_dask.genomes.sources import ImportNeeded
 from tmrca_dask.spec.job import Job
 from tmrca_dask.spec.profile import Profile
 
+# Starting the driver and its workers, and drawing the report.
+_OVERHEAD_SECONDS = 5.0
+
 
 @dataclass
 class AnalysisPlan:
@@ -37,7 +40,11 @@ class Plan:
 
     @property
     def cpu_seconds(self) -> float:
-        return self.import_cpu_seconds + sum(plan.cpu_seconds for plan in self.analyses.values())
+        return (
+            _OVERHEAD_SECONDS
+            + self.import_cpu_seconds
+            + sum(plan.cpu_seconds for plan in self.analyses.values())
+        )
 
 
 def plan_job(job: Job, profile: Profile, workers: int | None) -> Plan:
