@@ -71,6 +71,14 @@ def test_the_haplotype_figure_shows_the_stored_tracts(finished):
     assert drawn == pytest.approx(sorted((own.right_position - own.left_position).values, reverse=True))
 
 
+def test_the_genome_figure_shows_each_groups_own_loci(finished):
+    loci = td.load(finished)["loci"]
+    panels = loci.plot("genome").axes
+    for axes, (group, rows) in zip(panels, loci.table("loci").groupby("group", sort=False), strict=True):
+        assert axes.get_title("left").startswith(group)
+        np.testing.assert_allclose(axes.lines[0].get_xydata(), np.c_[rows.start / 1e6, rows.tmrca_years])
+
+
 @pytest.mark.parametrize(
     ("ask", "message"),
     [

@@ -23,7 +23,6 @@ LEGEND_COLUMNS = 4
 _LEGEND_CHARACTERS = 104
 _LABEL_CHARACTERS = 30
 _CHARACTER_INCHES = 0.08
-_NAMED_CONTIGS = 30
 _VECTOR_POINTS = 1_000
 
 
@@ -147,10 +146,13 @@ class GenomeAxis:
             axes.set_xlabel(f"Position on contig {label(self.names[0])} (Mb)")
             axes.ticklabel_format(axis="x", useOffset=False, style="plain")
         else:
-            names = [label(name.removeprefix("chr"), 12) for name in self.names]
-            room = np.diff(edges) / (edges[-1] - edges[0]) * WIDTH_INCHES
-            fits = np.flatnonzero(room >= 0.06 * np.array([len(name) for name in names]))[:_NAMED_CONTIGS]
-            axes.set_xticks((edges[fits] + edges[fits + 1]) / 2, [names[i] for i in fits], fontsize=8)
+            per_character = _CHARACTER_INCHES / WIDTH_INCHES * (edges[-1] - edges[0])
+            ticks, free = {}, -np.inf
+            for name, middle in zip(self.names, (edges[1:] + edges[:-1]) / 2, strict=True):
+                text = label(name.removeprefix("chr"), 12)
+                if middle - (half := per_character * (len(text) + 1) / 2) >= free:
+                    ticks[middle], free = text, middle + half
+            axes.set_xticks(list(ticks), list(ticks.values()), fontsize=8)
             axes.tick_params(axis="x", length=0)
             axes.set_xlabel("Contig")
 
