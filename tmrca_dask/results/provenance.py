@@ -12,7 +12,7 @@ from tmrca_dask.core import storage
 from tmrca_dask.results.layout import check_format
 
 FORMAT_VERSION = 1
-_LIBRARIES = ("numba", "numpy", "scipy", "zarr", "pyarrow", "distributed", "scikit-allel", "cyvcf2")
+_LIBRARIES = ("numba", "numpy", "scipy", "zarr", "pyarrow", "distributed")
 
 
 def _versions() -> dict[str, str]:
