@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.star_model import draw_from_model, enumerate_flank, papers_chain, plain_flank
 from tmrca_dask.analyses.allele_age.hmm import sampler
-from tmrca_dask.analyses.allele_age.hmm.consensus import find_consensus, hold_consensus
+from tmrca_dask.analyses.allele_age.hmm.consensus import find_consensus, with_consensus
 from tmrca_dask.analyses.allele_age.hmm.diagnostics import diagnose
 from tmrca_dask.analyses.allele_age.hmm.fit import StarModel, fit_flanks, fit_published
 from tmrca_dask.analyses.allele_age.hmm.sides import Region, published_flank, select_side
@@ -63,7 +63,8 @@ def test_matches_the_enumerated_posterior(seed, mutation_rate, missing, many_sna
 def test_matches_the_enumerated_posterior_given_the_held_sites(many_snapshots):
     sides = tiny_sides(5, 5e-5, carriers=9, sites=5)
     flanks = [published_flank(side, 5e-5, SIZE) for side in sides]
-    flanks = list(map(hold_consensus, flanks, find_consensus(flanks, BOUNDS, np.random.default_rng(0))[1]))
+    _, paths = find_consensus(flanks, BOUNDS, np.random.default_rng(0))
+    flanks = [with_consensus(flank, path, hold=True) for flank, path in zip(flanks, paths, strict=True)]
     assert 0 < sum(np.count_nonzero(flank.log_prior == 0) for flank in flanks) < 10
     assert_matches_enumeration(sides, flanks, 5e-5)
 
@@ -132,3 +133,24 @@ def test_a_tract_beyond_the_range_of_the_tables_is_no_answer():
     region, model = Region(calls, offset, RATE * offset, 1.0 * offset), StarModel(1e-8, SIZE)
     with pytest.raises(Skip, match="too unlike"):
         fit_published(region, np.arange(3), np.arange(3, 7), model, np.random.default_rng(1))
+
+
+@pytest.mark.parametrize("free_ancestor", [False, True])
+def test_tracts_that_have_just_mutated_still_count_towards_the_ancestor(free_ancestor):
+    """Two clades mutate at neighbouring sites, so at the next only a third, of seven, seems to be running."""
+    rng = np.random.default_rng(9)
+    calls = np.zeros((200, 46), np.int8)
+    calls[:, 40:] = 1
+    calls[:, 45] = rng.integers(2, size=200)
+    calls[50:53, 45] = 0
+    calls[50:53, 40:] = 0
+    calls[50, :15] = calls[51, 15:33] = 1
+    calls[52, 33:40] = 1
+    offset = 100 * np.arange(1, 201)
+    region, model = (
+        Region(calls, offset, RATE * offset, 1.0 * offset),
+        StarModel(1e-8, SIZE, free_ancestor=free_ancestor),
+    )
+    fit = fit_published(region, np.arange(40), np.arange(40, 46), model, rng)
+    assert not fit.sides[1].ancestor.any()
+    assert fit.sides[1].mutations.sum() == pytest.approx(40)

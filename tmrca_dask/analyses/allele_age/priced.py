@@ -14,9 +14,10 @@ from tmrca_dask.analyses.allele_age.hmm.tracts import Flank
 # The background of the last tracts is judged on this many sites beyond the ancestor's end.
 MARGIN_SITES = 100
 # What a switch costs in each round of mending. Mending lengthens the ancestor, along which more then show.
-SWITCH_NATS = (5.0, 3.0, 3.0)
+SWITCH_NATS = (5.0, 2.0, 2.0)
 # So many switches for each carrier turn up in correctly phased data, and are left alone.
 CHANCE_SWITCHES = 0.05
+NO_GAIN = 1e-35
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,9 @@ def _priced_flank(side: Side, clades: Clades, generations: float, model: StarMod
         has_mutation = alleles[clades.mutated] == 1 - clades.ancestor[clades.mutated, None]
         gain[clades.mutated] = np.where(has_mutation, 1 / np.expm1(generations * model.mutation_rate), 1)
     gain *= np.exp(np.minimum(generations * np.diff(mutability), 30), dtype=np.float32)[:, None]
+    # A carrier that returns to the ancestor further out has still left it, whatever it would gain by staying.
+    left = np.flatnonzero(clades.kept < reach)
+    gain[clades.kept[left], left] = NO_GAIN
     return Flank(
         alleles=alleles,
         gain=gain,
@@ -106,4 +110,5 @@ def _priced_flank(side: Side, clades: Clades, generations: float, model: StarMod
         error=np.select([clades.mutated, clades.ignored], [0.0, 1.0], model.genotype_error),
         log_prior=np.where(clades.ancestor[:, None] == np.arange(2), 0.0, -np.inf),
         mutation_rate=whole.mutation_rate,
+        hint=clades.ancestor,
     )

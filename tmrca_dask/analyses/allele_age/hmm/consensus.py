@@ -36,22 +36,29 @@ def find_consensus(
     return generations, tables
 
 
-def hold_consensus(flank: Flank, consensus: Table) -> Flank:
-    """The flank with a prior that is certain at the held sites, and uniform elsewhere."""
-    log_prior = flank.log_prior.copy()
-    _hold(flank.alleles, consensus, log_prior)
-    return flank._replace(log_prior=log_prior)
+def with_consensus(flank: Flank, consensus: Table, hold: bool) -> Flank:
+    """The flank with the agreed alleles as hints or, to `hold` them, with a prior that is certain of them.
+
+    The path chose each allele by the tracts as they looked from nearer the site, where one that has just
+    mutated seems to have ended. So count again, with the whole of each tract known.
+    """
+    lead = _leads(flank.alleles, consensus)
+    sites = np.flatnonzero(np.abs(lead) >= HOLDING_TRACTS)
+    hint, log_prior = flank.hint.copy(), flank.log_prior.copy()
+    hint[sites] = alleles = (lead[sites] > 0).view(np.int8)
+    if hold:
+        log_prior[sites, alleles], log_prior[sites, 1 - alleles] = 0.0, -np.inf
+    return flank._replace(hint=hint, log_prior=log_prior)
 
 
 @kernel
-def _hold(alleles: np.ndarray, consensus: Table, log_prior: np.ndarray) -> None:
+def _leads(alleles: np.ndarray, consensus: Table) -> np.ndarray:
     keys = consensus.keys
     last, count = len(keys) - 1, keys.shape[1]
-    surely_kept = np.zeros(count, np.int32)
+    surely_kept, lead = np.zeros(count, np.int32), np.zeros(last, np.int32)
     for depth in range(last):
         for i in range(count):
             surely_kept[i] += np.int32(keys[depth, i] < np.int32(keys[last, i] - _SURE))
     for j in range(last):
-        allele = consensus.tree.allele[j + 1]
-        if lead_of_ones(alleles, j, surely_kept) * (2 * allele - 1) >= HOLDING_TRACTS:
-            log_prior[j, allele], log_prior[j, 1 - allele] = 0.0, -np.inf
+        lead[j] = lead_of_ones(alleles, j, surely_kept)
+    return lead

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.hmm.tracts import (
+    NO_HINT,
     Flank,
     Table,
     Tree,
@@ -104,6 +105,7 @@ def _follow(
             if has_rejoined or score + _promise(running) < peak - FALL_NATS:
                 return node + 1, best
             child = _majority(flank, np.int64(depth), zeros, ones)
+            child = flank.hint[depth] if first == 0 and flank.hint[depth] != NO_HINT else child
             scores[VOTES_FOR, node], scores[VOTES_AGAINST, node] = (ones, zeros) if child else (zeros, ones)
             mutating = running * table.factors[1, depth + 1]
             scores[COULD_BRANCH, node] = max(running - scores[VOTES_FOR, node], mutating)

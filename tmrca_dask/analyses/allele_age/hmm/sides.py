@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.hmm.background import background_gains, fill_missing, miscopy_probability
-from tmrca_dask.analyses.allele_age.hmm.tracts import Flank
+from tmrca_dask.analyses.allele_age.hmm.tracts import NO_HINT, Flank
 from tmrca_dask.core.jit import kernel
 
 # A tract can break anywhere, however flat the map.
@@ -85,6 +85,7 @@ def published_flank(side: Side, mutation_rate: float, effective_size: float) -> 
         error=np.zeros(sites),
         log_prior=np.full((sites, 2), np.log(0.5)),
         mutation_rate=float(mutation_rate),
+        hint=np.full(sites, NO_HINT, np.int8),
     )
 
 

@@ -25,6 +25,7 @@ LEAST_RUNNING = 1e-250
 BLOCK = 1000
 # No run of this many sites can overflow a float.
 RESCALE_SITES = 8
+NO_HINT = -1
 
 
 class Flank(NamedTuple):
@@ -43,6 +44,8 @@ class Flank(NamedTuple):
     log_prior: np.ndarray
     """float64[sites, 2]: of the ancestor's allele."""
     mutation_rate: float
+    hint: np.ndarray
+    """int8[sites]: an allele for the search to try first, or NO_HINT. It leaves the model as it is."""
 
 
 class Tree(NamedTuple):
