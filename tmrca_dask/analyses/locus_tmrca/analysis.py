@@ -1,7 +1,8 @@
 """`kind: locus_tmrca`: count blocks of loci, fit each group to all of its blocks, and collect."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +43,16 @@ _SUMMARY_ROWS = 30
 _VCF_BYTES_PER_BP = 0.012
 """Of a compressed VCF of one sample. It grows about as the number of samples to the power 0.75."""
 _SITES_PER_BP = 0.01
+
+
+class _DescribedBlock(NamedTuple):
+    """What the units of one block have in common."""
+
+    chromosomes: str
+    loci: Loci
+    callable: Intervals
+    inputs: Mapping[str, str]
+    sites: int
 
 
 class LocusTmrca(Analysis[LocusTmrcaParams]):
@@ -197,38 +208,47 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
         )
         return Summary(header, [cells(row) for row in shown], more)
 
+    @cached_property
+    def _described(self) -> list[_DescribedBlock]:
+        genomes, described = self.study.genomes, []
+        for chromosomes, blocks in self._layout.items():
+            for block in blocks:
+                bases = self._callable[block.contig].clip(*block.span)
+                inputs = {
+                    "within": self.params.within,
+                    "genotypes": genomes.fingerprint(block.contig, *block.flanked),
+                    "loci": digest(block.starts, block.ends),
+                    "callable bases": bases.fingerprint,
+                }
+                sites = genomes.site_count(block.contig, *block.span)
+                described.append(_DescribedBlock(chromosomes, block, bases, inputs, sites))
+        return described
+
     def _count_units(self) -> Iterator[tuple[Cohort, str, Unit]]:
         """Cohorts share each block's read, unless each genome has masks, which are then read once in turn."""
-        genomes, settings = self.study.genomes, self.study.settings
-        per_sample = settings.mask.per_sample
+        genomes, per_sample = self.study.genomes, self.study.settings.mask.per_sample
         for together in [[cohort] for cohort in self._cohorts] if per_sample else [self._cohorts]:
             names = {cohort.key: [genomes.samples[index] for index in cohort.samples] for cohort in together}
             digests = {key: digest(listing) for key, listing in names.items()}
             own = [self._own_bases(name) for name in names[together[0].key]] if per_sample else []
-            for chromosomes, blocks in self._layout.items():
-                for block in blocks:
-                    bases = self._callable[block.contig].clip(*block.span)
-                    masks = [each[block.contig].clip(*block.span) for each in own]
-                    place = f"{contig_key(block.contig)}:{block.span[0]}-{block.span[1]}"
-                    inputs = {
-                        "within": self.params.within,
-                        "genotypes": genomes.fingerprint(block.contig, *block.flanked),
-                        "loci": digest(block.starts, block.ends),
-                        "callable bases": digest([each.fingerprint for each in (bases, *masks)]),
-                    }
-                    sites = genomes.site_count(block.contig, *block.span)
-                    wanted = sites * bases.total_bp / (block.span[1] - block.span[0])
-                    for cohort in together:
-                        task = CountTask(genomes, block, cohort.samples, bases, masks or None)
-                        cost = _count_cost(self._pooled, cohort, len(block), sites, wanted)
-                        unit = Unit(
-                            f"{place} {cohort.key}",
-                            {**inputs, "samples": digests[cohort.key]},
-                            task,
-                            neighbourhood=place,
-                            **cost,
-                        )
-                        yield cohort, chromosomes, unit
+            for chromosomes, block, bases, shared, sites in self._described:
+                start, end = block.span
+                place = f"{contig_key(block.contig)}:{start}-{end}"
+                masks = [each[block.contig].clip(start, end) for each in own]
+                inputs = {**shared, "own masks": digest([each.fingerprint for each in masks])}
+                for cohort in together:
+                    task = CountTask(genomes, block, cohort.samples, bases, masks or None)
+                    cost = _count_cost(
+                        self._pooled, cohort, len(block), sites, sites * bases.total_bp / (end - start)
+                    )
+                    unit = Unit(
+                        f"{place} {cohort.key}",
+                        {**inputs, "samples": digests[cohort.key]},
+                        task,
+                        neighbourhood=place,
+                        **cost,
+                    )
+                    yield cohort, chromosomes, unit
 
     def _own_bases(self, sample: str) -> dict[str, Intervals]:
         mask = self.study.settings.mask

@@ -87,7 +87,7 @@ def _fit_group(
         "exposure": exposure,
         **own_columns,
     }
-    keys = [differences, callable_bp[seen], exposure, *own_columns.values()]
+    keys = [differences, callable_bp[seen], exposure]
     try:
         fit = mixture(exposure)
     except TooFewLoci as error:
@@ -105,7 +105,7 @@ def _fit_group(
             "robbins_differences": cut,
             "robbins_generations": table.at(np.nan_to_num(cut, nan=table.loci.size)) / common,
         }
-        keys += [fit.mean, np.nan_to_num(cut, nan=-1)]
+        keys.append(np.nan_to_num(cut, nan=-1))
         result = {
             "reason": None,
             "edges": fit.edges,
@@ -115,7 +115,8 @@ def _fit_group(
             "robbins_exposure": common,
         }
     # Thousands of genomes share few distinct rows each, so a locus stores only the number of its row.
-    example, row_of_locus = distinct_rows(*keys)
+    # A population's rows nearly all differ.
+    example, row_of_locus = (np.arange(exposure.size),) * 2 if own_columns else distinct_rows(*keys)
     return result | {
         "seen": np.packbits(seen),
         "row": row_of_locus.astype(np.min_scalar_type(example.size)),

@@ -25,7 +25,7 @@ _TRUSTED_GAP_BP = 1_000_000
 _FEW_GENOMES = 4
 _END_SPACINGS = 15
 _BLOCK_SPAN_BP = 10_000_000
-_BLOCK_LOCUS_BP = 500_000
+_BLOCK_LOCUS_BP = 1_000_000
 _BLOCK_LOCI = 5_000
 
 
@@ -49,7 +49,7 @@ class Loci:
     def bases(self) -> Intervals:
         return Intervals(self.starts, self.ends)
 
-    @property
+    @cached_property
     def span(self) -> tuple[int, int]:
         return int(self.starts[0]), int(self.ends.max())
 
