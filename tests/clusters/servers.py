@@ -226,6 +226,7 @@ def gateway(folder, environment):
         "Proxy.api_address": proxy,
         "SimpleAuthenticator.password": GATEWAY_PASSWORD,
         "LocalBackend.clusters_directory": str(folder / "clusters"),
+        "LocalBackend.inherited_environment": ["PATH"],
         "LocalBackend.cluster_start_timeout": PATIENCE_SECONDS,
         "LocalBackend.worker_start_timeout": PATIENCE_SECONDS,
         "LocalBackend.worker_status_period": 1,

@@ -15,6 +15,8 @@ from tests.clusters import servers
 from tests.clusters.project import FAULTS, wait_for_end
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.engine.clusters import ClusterError, keys, open_cluster, versions
+from tmrca_dask.engine.clusters.janitor import Janitor
+from tmrca_dask.engine.clusters.remote import shut_down
 from tmrca_dask.spec.profile import Profile
 
 DASK = [sys.executable, "-m", "dask"]
@@ -67,10 +69,17 @@ def test_an_existing_scheduler_is_used_and_left_running_but_not_with_other_code(
 
         other = shutil.copytree(Path(tmrca_dask.__file__).parent, tmp_path / "other" / "tmrca_dask")
         (other / "core" / "identity.py").write_text("")
-        stack.enter_context(servers.daemon(worker, tmp_path / "other.log", {"PYTHONPATH": str(other.parent)}))
+        stranger = stack.enter_context(
+            servers.daemon(worker, tmp_path / "other.log", {"PYTHONPATH": str(other.parent)})
+        )
         project.job["seed"] = 2
         assert "another version of tmrca-dask source" in project.start("run", profile=profile).ends_with(1)
         project.assert_same(expected)
+
+        # What becomes of a custom class's cluster when its driver is killed.
+        with Janitor() as janitor:
+            janitor.assign("cluster", shut_down, json.loads(file.read_text())["address"], keys.security(key))
+        wait_for_end([scheduler, stranger])
 
 
 def test_a_scheduler_that_is_not_there_is_a_plain_error():
@@ -103,7 +112,7 @@ def test_kubernetes_pods_get_a_key_are_replaced_and_are_deleted(project, expecte
     project.assert_nowhere("PRIVATE KEY")
 
 
-def test_any_class_runs_with_tls_and_its_workers_end_with_a_killed_driver(project, expected):
+def test_any_class_gives_the_same_numbers(project, expected):
     options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1"}
     profile = {
         "kind": "custom",
@@ -111,11 +120,6 @@ def test_any_class_runs_with_tls_and_its_workers_end_with_a_killed_driver(projec
         "workers": 1,
         "options": options,
     }
-    run = project.start_held(profile=profile)
-    worker = project.latest_worker()
-    run.process.kill()
-    wait_for_end([worker])
-    project.allow()
     project.run(profile=profile)
     project.assert_same(expected)
 

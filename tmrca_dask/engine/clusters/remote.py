@@ -213,7 +213,7 @@ class CustomCluster(RemoteCluster):
                 f"{self.profile.cluster_class} started without TLS, at {cluster.scheduler_address}, and was "
                 "closed. If its network is yours alone, set `tls: false` in the profile."
             )
-        janitor.assign("cluster", _shut_down, cluster.scheduler_address, getattr(cluster, "security", None))
+        janitor.assign("cluster", shut_down, cluster.scheduler_address, getattr(cluster, "security", None))
         cluster.adapt(minimum=0, maximum=self._most_workers or _DEFAULT_WORKERS)
         return self._own(Client(cluster, set_as_default=False))
 
@@ -221,6 +221,6 @@ class CustomCluster(RemoteCluster):
         return f"See the logs that {self.profile.cluster_class} keeps."
 
 
-def _shut_down(address: str, security: Security | None) -> None:
+def shut_down(address: str, security: Security | None) -> None:
     """The cluster object died with the driver. Cloud machines turn off when their Dask process ends."""
     Client(address, security=security, timeout=_CONNECT_SECONDS).shutdown()
