@@ -191,6 +191,15 @@ def test_a_cut_off_bcf_is_refused(tmp_path, clean, mode):
         open_vcf(path, tmp_path)
 
 
+def test_records_are_counted_roughly_before_import(tmp_path):
+    path = Path(write_vcf(tmp_path / "a.vcf", *random_calls(12_000, 60)))
+    (tmp_path / "a.gz").write_bytes(gzip.compress(path.read_bytes(), 1))
+    (tmp_path / "a.bgz").write_bytes(bgzip(path.read_bytes()))
+    import_store(survey([str(path)]), str(tmp_path / "a.vcz"), serial_map)
+    for name in (path, to_bcf(path), "a.gz", "a.bgz", "a.vcz"):
+        assert survey([str(tmp_path / name)]).record_count == pytest.approx(12_000, rel=0.1)
+
+
 def test_lengths_that_only_stand_in_are_dropped(tmp_path):
     lines = list(vcf_lines([5], [[0, 1]]))
     plink = write_lines(tmp_path / "a.vcf", lines, ["a"], lengths={"1": 6}, header=["##source=PLINKv1.90"])

@@ -24,7 +24,7 @@ LANDMARKS = {
 }
 """Much-studied variants. Lifting a file over moves them, though it often leaves the header as it was."""
 _UNKNOWN_LENGTH = 2**31 - 1
-_MEND = "Correct `build`, or the header with `bcftools reheader --fai`."
+_MEND = "Correct whichever is wrong: `build`, or the header, with `bcftools reheader --fai`."
 
 
 def _by_landmarks(found: Mapping[str, tuple[str, int]]) -> tuple[str, str] | None:

@@ -4,6 +4,7 @@ import uuid
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -69,6 +70,11 @@ class Survey:
     build: str | None = None
     phased: bool = False
     sources: Sequence[Source | WholeStore] = ()
+
+    @cached_property
+    def record_count(self) -> int:
+        """Exact for stores. For files, scaled up from a sample of each."""
+        return sum(source.rough_records() for source in self.sources)
 
 
 def survey(urls: Sequence[str], *, phased: bool = False, build: str | None = None) -> Survey:

@@ -1,5 +1,6 @@
 """The uncompressed bytes of a plain, gzip or BGZF file, from any address."""
 
+import contextlib
 import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -58,7 +59,7 @@ class Stream:
         size, version, name = int(info["size"] or 0), version_of(info), storage.redact(url)
         if not size:
             raise InputError(f"{name} is empty. Copy or download it again.")
-        head = system.cat_file(path, 0, min(size, 18))
+        head = system.cat_file(path, start=0, end=min(size, 18))
         for magic, archive in _OTHER_ARCHIVES.items():
             if head.startswith(magic):
                 raise InputError(f"{name} is a {archive} archive. Unpack it. Only gzip and bgzip are read.")
@@ -76,11 +77,12 @@ class Stream:
 
     def read(self, start: int, end: int) -> bytes:
         system, path = storage.filesystem(self.url)
-        data: bytes = system.cat_file(path, start, min(end, self.size_bytes))
+        end = min(end, self.size_bytes)
+        data: bytes = system.cat_file(path, start=start, end=end) if start < end else b""
         if len(data) == self.size_bytes <= _MAX_UNRANGED_BYTES:
             # Simple web servers send the whole file, whatever part is asked for.
             return data[start:end]
-        if len(data) != min(end, self.size_bytes) - start:
+        if len(data) != max(end - start, 0):
             self.check_unchanged()
             raise InputError(f"{storage.redact(self.url)} can't be read in parts. Download it first.")
         return data
@@ -99,6 +101,20 @@ class Stream:
             return offset
         block = _BGZF_START.search(self.read(offset, offset + _BLOCK_BYTES + 18))
         return offset + block.start() if block else self.size_bytes
+
+    def sample(self) -> tuple[bytes, float]:
+        """Some uncompressed bytes, from the middle where that can be reached, and their share of the file."""
+        if self.compression == "gzip":
+            data, inflater = self.read(0, _READ_BYTES // 8), isal_zlib.decompressobj(31)
+            with contextlib.suppress(isal_zlib.error):
+                text = inflater.decompress(data, 32 * SLAB_BYTES)
+                used = len(data) - len(inflater.unconsumed_tail) - len(inflater.unused_data)
+                return text, used / self.size_bytes
+            return b"", 1.0
+        offset = self.seek_point(self.size_bytes // 2) if self.size_bytes > 4 * _BLOCK_BYTES else 0
+        for slab in self.slabs(Address(offset, 0)):
+            return b"".join(slab.pieces), (slab.next_offset - offset) / self.size_bytes
+        return b"", 1.0
 
     def slabs(self, start: Address, stop: Address | None = None, size: int = SLAB_BYTES) -> Iterator[Slab]:
         """The bytes between two addresses, about `size` at a time."""

@@ -119,6 +119,15 @@ class VcfFile:
                 break
         return None
 
+    def rough_records(self) -> int:
+        text, share = self.stream.sample()
+        if not self.dictionary:
+            return round((text.count(b"\n") - text.count(b"\n#")) / share)
+        slab = next(self.stream.slabs(Address(0, self.header_bytes)), None)
+        first = b"".join(slab.pieces) if slab else b""
+        batch, used = self._parse(first, Address(0, 0))
+        return round(len(text) / share * len(batch.records) / max(used, 1))
+
     def grid(self, volume: Volume, records: int) -> Grid:
         return Grid.ours(len(self.samples), records)
 

@@ -55,6 +55,9 @@ class ZarrStore:
     seekable: bool = True
     bytes_per_second: float = 4e6
 
+    def rough_records(self) -> int:
+        return self.records
+
     def known_sorted(self) -> bool:
         return False
 

@@ -38,6 +38,9 @@ class WholeStore:
     def part(self, epoch: str) -> Part:
         return Part(self.url, self.url, self.url, epoch)
 
+    def rough_records(self) -> int:
+        return self.part(self.stamp).catalog().records
+
     def verify(self, part: Part, rows: Sequence[int], cache_url: str, write: bool) -> None:
         """Check the rows' files once for each state of the store: results are reused on its notes' word."""
         marker = storage.join(cache_url, "seen", self.stamp, digest(sorted(rows)))
