@@ -1,7 +1,10 @@
 """Measure the accuracy of allele ages on simulations, or refit the thresholds of the flags."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -23,27 +26,33 @@ def main() -> None:
     parser.add_argument(
         "--runs", type=int, default=120, help="for each condition; the grid gets ten times as many"
     )
+    parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     options.output.mkdir(parents=True, exist_ok=True)
-    if options.task == "refit":
-        refit(options.output, options.runs, options.seed or 0)
-    else:
-        accuracy(options.output, options.runs, HELD_OUT_SEED if options.seed is None else options.seed)
+    task, seed = (refit, 0) if options.task == "refit" else (accuracy, HELD_OUT_SEED)
+    seed = seed if options.seed is None else options.seed
+    with ProcessPoolExecutor(options.workers) as pool:
+
+        def run(conditions: Sequence[Condition], runs: int, models: Sequence[str] = BOTH) -> pd.DataFrame:
+            found = pool.map(partial(measure, conditions, seed, models), range(runs), chunksize=6)
+            return pd.DataFrame(chain.from_iterable(found))
+
+        task(options.output, options.runs, run)
 
 
-def accuracy(folder: Path, runs: int, seed: int) -> None:
-    grid = run([scenarios.GRID], 10 * runs, seed)
+def accuracy(folder: Path, runs: int, run: Callable[..., pd.DataFrame]) -> None:
+    grid = run([scenarios.GRID], 10 * runs)
     report(folder, "grid", "The standard grid", tables.grid(grid))
     report(folder, "cells", "Its cells: bias", tables.cells(grid))
     report(folder, "beyond_paper", "Selection coefficient and mutation age", tables.beyond_paper(grid))
 
-    off_grid = pd.concat(run([condition], runs, seed) for condition in scenarios.OFF_GRID)
+    off_grid = pd.concat(run([condition], runs) for condition in scenarios.OFF_GRID)
     report(folder, "off_grid", "Off the grid", tables.conditions(off_grid))
-    beyond = pd.concat(run([condition], 2 * runs, seed) for condition in scenarios.BEYOND)
+    beyond = pd.concat(run([condition], 2 * runs) for condition in scenarios.BEYOND)
     report(folder, "beyond_model", "Beyond the model", tables.conditions(beyond))
-    imperfect = run(scenarios.IMPERFECT, 2 * runs, seed)
+    imperfect = run(scenarios.IMPERFECT, 2 * runs)
     report(folder, "imperfect", "Imperfect data, on the grid's genomes", tables.shifts(imperfect, grid))
-    misstated = run(scenarios.MISSTATED, runs // 2, seed)
+    misstated = run(scenarios.MISSTATED, runs // 2)
     report(folder, "misstated", "Misstated rates, on the grid's genomes", tables.shifts(misstated, grid))
 
     rows = pd.concat([grid, off_grid, beyond, imperfect, misstated], ignore_index=True)
@@ -54,14 +63,10 @@ def accuracy(folder: Path, runs: int, seed: int) -> None:
     print(f"\nFigures and tables are in {folder}")
 
 
-def refit(folder: Path, runs: int, seed: int) -> None:
+def refit(folder: Path, runs: int, run: Callable[..., pd.DataFrame]) -> None:
     conditions = {scenarios.GRID: 10 * runs, scenarios.NEUTRAL: 4 * runs, scenarios.RECURRENT: 2 * runs}
-    rows = pd.concat(run([condition], count, seed, BOTH[:1]) for condition, count in conditions.items())
+    rows = pd.concat(run([condition], count, BOTH[:1]) for condition, count in conditions.items())
     report(folder, "thresholds", "Thresholds for calibration/checks.py", tables.thresholds(rows))
-
-
-def run(conditions: Sequence[Condition], runs: int, seed: int, models: Sequence[str] = BOTH) -> pd.DataFrame:
-    return pd.DataFrame(measure(conditions, runs, seed, models))
 
 
 def report(folder: Path, name: str, title: str, table: pd.DataFrame) -> None:

@@ -1,6 +1,6 @@
 """Dates simulated alleles through the public function, and scores the results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,14 +19,14 @@ QUANTITIES = {
 
 
 def measure(
-    conditions: Sequence[Condition], runs: int, seed: int, models: Sequence[str]
-) -> Iterator[dict[str, Any]]:
-    """A row for each run, condition and model. The conditions must be twins: they share their genomes."""
-    for run in range(runs):
-        scenario, simulated = conditions[0].draw(run, seed)
-        for condition in conditions:
-            for model in models:
-                yield date(condition, scenario, degrade(simulated, condition.flaws, seed + run), model, run)
+    conditions: Sequence[Condition], seed: int, models: Sequence[str], run: int
+) -> list[dict[str, Any]]:
+    """One run's row for each condition and model. The conditions must be twins: they share their genomes."""
+    scenario, simulated = conditions[0].draw(run, seed)
+    flawed = ((condition, degrade(simulated, condition.flaws, seed + run)) for condition in conditions)
+    return [
+        date(condition, scenario, genomes, model, run) for condition, genomes in flawed for model in models
+    ]
 
 
 def date(

@@ -10,7 +10,7 @@ FLAGS = ("not_a_sweep", "multiple_origins", "diverged_panel", "rare_variants_mis
 # Runs of recurrent mutation count as having several origins if the largest has at most this share.
 MIXED_SHARE = 0.9
 # The thresholds let so many of the grid's sweeps be flagged.
-FALSE_ALARMS = {"NEUTRAL_AGE_SHARE": 0.025, "SHORTEST_TRACTS": 0.01}
+FALSE_ALARMS = {"NEUTRAL_AGE_SHARE": 0.0125, "SHORTEST_TRACTS": 0.0075}
 
 
 def grid(rows: pd.DataFrame) -> pd.DataFrame:

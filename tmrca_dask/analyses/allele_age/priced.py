@@ -17,7 +17,9 @@ MARGIN_SITES = 100
 SWITCH_NATS = (5.0, 2.0, 2.0)
 # So many switches for each carrier turn up in correctly phased data, and are left alone.
 CHANCE_SWITCHES = 0.05
-NO_GAIN = 1e-35
+NO_GAIN = 1e-20
+# The sweep leaks the ancestor into the panel, and long copies of it would explain tracts away.
+SHORTER_COPIES = 4.0
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,8 @@ def _priced_flank(side: Side, clades: Clades, generations: float, model: StarMod
     Any other mismatch on a tract is a genotype error.
     """
     reach = len(clades.ancestor)
-    whole = published_flank(side.take(slice(reach + MARGIN_SITES)), model.mutation_rate, model.effective_size)
+    size = SHORTER_COPIES * model.effective_size
+    whole = published_flank(side.take(slice(reach + MARGIN_SITES)), model.mutation_rate, size)
     alleles, gain, mutability = whole.alleles[:reach], whole.gain[:reach], whole.mutability[: reach + 1]
     gain[clades.ignored] = 1
     if clades.mutated.any():
@@ -100,8 +103,7 @@ def _priced_flank(side: Side, clades: Clades, generations: float, model: StarMod
         gain[clades.mutated] = np.where(has_mutation, 1 / np.expm1(generations * model.mutation_rate), 1)
     gain *= np.exp(np.minimum(generations * np.diff(mutability), 30), dtype=np.float32)[:, None]
     # A carrier that returns to the ancestor further out has still left it, whatever it would gain by staying.
-    left = np.flatnonzero(clades.kept < reach)
-    gain[clades.kept[left], left] = NO_GAIN
+    np.putmask(gain, np.arange(reach)[:, None] >= clades.kept, NO_GAIN)
     return Flank(
         alleles=alleles,
         gain=gain,
@@ -110,5 +112,5 @@ def _priced_flank(side: Side, clades: Clades, generations: float, model: StarMod
         error=np.select([clades.mutated, clades.ignored], [0.0, 1.0], model.genotype_error),
         log_prior=np.where(clades.ancestor[:, None] == np.arange(2), 0.0, -np.inf),
         mutation_rate=whole.mutation_rate,
-        hint=clades.ancestor,
+        hint=whole.hint[:reach],
     )

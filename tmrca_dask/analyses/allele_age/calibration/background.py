@@ -53,7 +53,9 @@ def survey_background(
     size = max(size, LEAST_EFFECTIVE_SIZE)
     change = np.log(_singleton_ratio(own_singletons, diversity, non_carriers.shape[1]))
     change -= np.clip(change, -STEADY_LOG_CHANGE, STEADY_LOG_CHANGE)
-    return Background(size, size * float(np.exp(max(change, DEEPEST_LOG_CHANGE))), ratio)
+    # Singletons reflect the size at their own age, and growth has gone on since.
+    change = 2 * change if change > 0 else max(change, DEEPEST_LOG_CHANGE)
+    return Background(size, size * float(np.exp(change)), ratio)
 
 
 def _singleton_ratio(singletons: int, diversity: float, haplotypes: int) -> float:
@@ -64,7 +66,7 @@ def _singleton_ratio(singletons: int, diversity: float, haplotypes: int) -> floa
 
 
 def size_from_linkage(calls: np.ndarray, morgans: np.ndarray) -> float:
-    """The N at which r^2 = 1 / (2 + 4 N c) + 1 / n on average (Hill and Weir 1988), or 0 with too few SNPs."""
+    """The N at which r^2 averages 1 / (2 + 4 N c) + 1 / n, or 0 with too few SNPs."""
     called = calls >= 0
     is_first = calls == calls.max(axis=1, keepdims=True, initial=0)
     frequency = is_first.sum(axis=1) / np.maximum(called.sum(axis=1), 1)

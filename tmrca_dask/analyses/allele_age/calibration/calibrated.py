@@ -7,7 +7,7 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age.calibration import checks
 from tmrca_dask.analyses.allele_age.calibration.background import FEW_SINGLETONS, Background
-from tmrca_dask.analyses.allele_age.calibration.clades import Clades
+from tmrca_dask.analyses.allele_age.calibration.clades import Clades, restored_tally, star_generations
 from tmrca_dask.analyses.allele_age.calibration.inference import (
     CLOCK_CONTRAST,
     E_FOLDING,
@@ -16,6 +16,7 @@ from tmrca_dask.analyses.allele_age.calibration.inference import (
     TRUSTED_SCORE,
     matching_sweeps,
 )
+from tmrca_dask.analyses.allele_age.calibration.tally import tally_generations
 from tmrca_dask.analyses.allele_age.hmm.sides import Side
 
 UPPER_END = 0.975
@@ -27,8 +28,10 @@ DISAGREEING_SCORE = 3.5
 NEUTRAL_TAIL = 2.3
 # No time is drawn beyond this many times the greater of N and the star age.
 OLDEST = 40.0
-# The error, in natural logarithms, that a scan's choice of site adds.
-SITE_LOG_SD = 0.25
+# The error, in natural logarithms, that a scan's choice of site adds: twice what simulations show.
+SITE_LOG_SD = 0.1
+# And an allowance for errors in the map and the ends of tracts, where no mutation clock checks them.
+ONE_CLOCK_LOG_SD = 0.15
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Calibrated:
     """
 
     estimates: Mapping[str, float]
-    """Geometric means, before any widening."""
+    """Before any widening. Geometric means of the ages, and the median of the long-tailed coefficient."""
     draws: Mapping[str, np.ndarray]
     """Shaped and ranked as the star genealogy's were, so that their diagnostics carry over."""
     flags: tuple[str, ...]
@@ -63,7 +66,8 @@ def calibrate(
     star, mutation_rate, size = float(np.mean(star_draws)), clades[0].mutation_rate, background.effective_size
     # Where singletons were filtered out, their lack is no sign of a crash.
     recent_size = background.recent_size if mutation_rate else size
-    tally = np.sum([side.tally for side in clades], axis=0)
+    tally = restored_tally(clades, star)
+    star *= float(tally_generations(tally)) / star_generations(clades)
     sweeps = matching_sweeps(sides, tally, star, frequency, recent_size, mutation_rate, rng)
 
     origin_share = checks.ORIGIN_SHARE_IF_UNCERTAIN if site_uncertain else checks.ORIGIN_SHARE
@@ -99,11 +103,13 @@ def calibrate(
     levels = (np.arange(star_draws.size) + 0.5) / star_draws.size
     ranks = np.argsort(np.argsort(star_draws, axis=None)).reshape(star_draws.shape)
     misfit, cap = max(statistics["misfit"] / TRUSTED_SCORE, 1), np.log(OLDEST * max(size, star))
+    added_sd = float(np.hypot(SITE_LOG_SD * site_uncertain, ONE_CLOCK_LOG_SD * (not mutation_rate)))
     estimates, draws = {}, {}
     for name, (which, power, at_least) in wanted.items():
         quantiles = np.minimum(sweeps.quantiles(which, levels, rising=which == E_FOLDING), cap)
-        widened = np.clip(_widen(quantiles, misfit, SITE_LOG_SD * site_uncertain, at_least), -1, cap)
-        estimates[name], draws[name] = float(np.exp(power * quantiles.mean())), np.exp(power * widened)[ranks]
+        widened = np.clip(_widen(quantiles, misfit, added_sd, at_least), -1, cap)
+        centre = np.median(quantiles) if which == E_FOLDING else quantiles.mean()
+        estimates[name], draws[name] = float(np.exp(power * centre)), np.exp(power * widened)[ranks]
     # Each time has a regression of its own, which may put the two in the wrong order where they are close.
     for found in (estimates, draws):
         found["mutation_age_generations"] = np.maximum(

@@ -30,7 +30,7 @@ def neutral_age(frequency: float, effective_size: float) -> float:
 def shortest_tracts(
     sides: Sequence[Side], clades: Sequence[Clades], star_generations: float, share: float
 ) -> float:
-    """The crossovers expected over the tracts of this share of carriers with the shortest, both sides together.
+    """The crossovers expected over a carrier's two tracts, at this quantile of their summed length.
 
     One origin leaves nearly every carrier a fair tract on one side at least. Another origin leaves none.
     """
@@ -44,7 +44,7 @@ def shortest_tracts(
 def excess_novelty(
     clades: Sequence[Clades], star_generations: float, effective_size: float, panel: int
 ) -> float:
-    """A carrier's alleles that the panel lacks, beyond what a local panel would leave, per pairwise difference."""
+    """A carrier's alleles that the panel lacks, and a local one would not, per pairwise difference."""
     novel, private, differences = np.sum([side.novelty for side in clades], axis=0)
     # The ancestor is one haplotype, and may well have a few times its share of private alleles.
     return float(

@@ -12,6 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.calibration.tally import (
+    BREAKS,
+    MORGANS,
+    MUTABILITY,
+    MUTATIONS,
     TALLY_SHAPE,
     count_event,
     count_exposure,
@@ -48,6 +52,8 @@ class Clades:
     """For each carrier, the sites before the first sign of its crossover, or `reach`."""
     tally: np.ndarray
     mutation_rate: float
+    look_exposure: float
+    """Events per generation within the distance at which a second one makes a mutation look like a crossover."""
     novelty: tuple[float, float, float]
     """Alleles that the panel lacks in a carrier, and in one of its own; and its pairwise differences."""
 
@@ -75,12 +81,35 @@ def read_clades(side: Side, mutation_rate: float) -> Clades:
     fewest = fewest_followed(side.carriers.shape[1])
     ancestor, verdict, kept = _walk(sites, float(mutation_rate), look, fewest, tally)
     novelty = novel, private, sites.differences[-1]
-    return Clades(ancestor, verdict == MUTATED, verdict == IGNORED, kept, tally, mutation_rate, novelty)
+    look_exposure = look * (sites.morgans[-1] + mutation_rate * sites.callable_bp[-1]) / max(novelty[2], 1)
+    return Clades(
+        ancestor, verdict == MUTATED, verdict == IGNORED, kept, tally, mutation_rate, look_exposure, novelty
+    )
 
 
 def star_generations(clades: Sequence[Clades]) -> float:
     """The star genealogy's age, if each tract ended at the first sign of its crossover."""
     return float(tally_generations(np.sum([side.tally for side in clades], axis=0)))
+
+
+def restored_tally(clades: Sequence[Clades], generations: float) -> np.ndarray:
+    """Both sides' tally, with the events that are lost where two fall close together.
+
+    The walk takes a mutation with another event just beyond it for one crossover. That is rare, unless the
+    allele is old and the panel diverged.
+    """
+    total = np.zeros(TALLY_SHAPE)
+    for side in clades:
+        tally = side.tally.copy()
+        main = tally[0]
+        pairs = main[MUTATIONS] * np.expm1(min(generations * side.look_exposure, 0.5))
+        second_mutations = min(
+            pairs * main[MUTABILITY] / (main[MORGANS] + main[MUTABILITY] + 1e-12), main[BREAKS]
+        )
+        main[MUTATIONS] += pairs + second_mutations
+        main[BREAKS] -= second_mutations
+        total += tally
+    return total
 
 
 @kernel

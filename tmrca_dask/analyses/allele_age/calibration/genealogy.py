@@ -45,7 +45,7 @@ def _between(table: np.ndarray, place: float) -> float:
 
 @kernel(inline=True)
 def depth_at(total: float, stall: float, frequency: float, table: np.ndarray) -> float:
-    """When the intensity reaches `total`, if the frequency has stood still for the last `stall` e-foldings."""
+    """When the intensity reaches `total`, if the rise ended `stall` e-foldings ago."""
     rising = total - stall / frequency
     if rising <= 1e-6:
         return total * frequency
@@ -53,10 +53,18 @@ def depth_at(total: float, stall: float, frequency: float, table: np.ndarray) ->
 
 
 @kernel
+def pair_depths(alphas: np.ndarray, stalls: np.ndarray, frequency: float, table: np.ndarray) -> np.ndarray:
+    """When two carriers typically meet."""
+    depths = np.empty(len(alphas))
+    for run in range(len(alphas)):
+        depths[run] = depth_at(alphas[run] / 2, stalls[run], frequency, table)
+    return depths
+
+
+@kernel
 def draw_depths(
     alpha: float,
     stall: float,
-    standing: float,
     frequency: float,
     table: np.ndarray,
     rng: np.random.Generator,
@@ -64,19 +72,12 @@ def draw_depths(
 ) -> float:
     """Fill `depths`, and return the mutation's. P(depth > z) = 1 / (1 + n intensity(z) / alpha).
 
-    Carrier i joins the carriers to its left at depths[i], and depths[0] is the TMRCA. Before it was
-    selected, the allele stood at the frequency `standing`, which is 0 for a new mutation.
+    Carrier i joins the carriers to its left at depths[i], and depths[0] is the TMRCA.
     """
-    count, odds = len(depths), (1 - frequency) / frequency
-    rise = np.log((1 - standing) / standing / odds)
-    onset = stall / frequency + rise + odds * np.expm1(rise)
+    count = len(depths)
     for i in range(count):
         chance = rng.random()
-        total = alpha / count * chance / (1 - chance)
-        if total > onset:
-            depths[i] = stall + rise + (total - onset) * standing
-        else:
-            depths[i] = depth_at(total, stall, frequency, table)
+        depths[i] = depth_at(alpha / count * chance / (1 - chance), stall, frequency, table)
     deepest = np.argmax(depths)
     origin = depths[deepest]
     depths[deepest] = depths[0]
@@ -181,12 +182,11 @@ def simulate_sweeps(
     table: np.ndarray,
     alphas: np.ndarray,
     stalls: np.ndarray,
-    standing: np.ndarray,
-    pair_generations: float,
+    e_foldings: np.ndarray,
     clocks: Clocks,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One sweep for each alpha, on a time scale at which two carriers typically meet `pair_generations` ago.
+    """One sweep for each alpha, stall, and length of an e-folding in generations.
 
     Returns the generations [sweeps, 3] to the TMRCA, to the mutation and in one e-folding; and the tallies.
     """
@@ -194,9 +194,8 @@ def simulate_sweeps(
     tallies = np.zeros((len(alphas), *TALLY_SHAPE))
     depths, scratch, waiting = np.empty(carriers), np.empty(carriers), np.empty((carriers, 3))
     for run in range(len(alphas)):
-        stall = stalls[run]
-        generations = pair_generations / depth_at(alphas[run] / 2, stall, frequency, table)
-        origin = draw_depths(alphas[run], stall, standing[run], frequency, table, rng, depths)
+        stall, generations = stalls[run], e_foldings[run]
+        origin = draw_depths(alphas[run], stall, frequency, table, rng, depths)
         times[run, 0], times[run, 1], times[run, 2] = (
             depths[0] * generations,
             origin * generations,

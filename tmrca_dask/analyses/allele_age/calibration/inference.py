@@ -2,7 +2,7 @@
 
 Sweeps are simulated for the very sample size, frequency, map and window at hand. Stretching time leaves the
 model unchanged, so each is stretched to the observed star age and weighted by the prior that it then has. A
-weighted regression on the tree's shape conditions on that too (Beaumont et al. 2002). Nothing is fitted ahead.
+weighted regression on the tree's shape conditions on that too (Beaumont et al. 2002).
 """
 
 from collections.abc import Sequence
@@ -34,13 +34,12 @@ TYPICAL_ADVANTAGE, ADVANTAGE_LOG_SCALE = 0.015, 1.0
 # The chance that the rise has stopped, and its mean time since then in e-foldings. Both grow close to
 # fixation, where dominance and migration hold an allele back, and beyond which it waits to be sampled.
 STALL, STALL_IF_FIXED, STALL_POWER = np.array([0.15, 3.0]), np.array([0.7, 6.0]), 10
-# The chance that it stood as neutral variation first. Then 4 N s x is log-uniform from 1 up to this.
-STANDING, MOST_FOUNDERS = 0.0, 20.0
 # An allele that every sampled haplotype carries has passed this frequency.
 FIXED_FREQUENCY = 0.998
 
-# These two steer the simulations towards the data, and the weights undo them.
+# These steer the simulations towards the data, and the weights undo them.
 PAIR_OVER_STAR = 1.15
+LEAST_ALPHA = 2.0
 PROPOSAL_LOG_SD = 1.3 * float(np.hypot(SIZE_LOG_SD, 0.4))
 # A shape further out than this many standard deviations is not extrapolated to.
 TRUSTED_SCORE = 3.0
@@ -119,14 +118,21 @@ def matching_sweeps(
     simulated = min(carriers, MOST_SIMULATED_CARRIERS)
     chance, mean_stall = STALL + (STALL_IF_FIXED - STALL) * frequency**STALL_POWER
     frequency = min(frequency, FIXED_FREQUENCY)
-    pair_generations = PAIR_OVER_STAR * star_generations
-
-    normal = rng.standard_normal(SWEEPS)
-    alphas = _likely_alpha(pair_generations, frequency, effective_size) * np.exp(PROPOSAL_LOG_SD * normal)
-    stalls = rng.exponential(mean_stall, SWEEPS) * (rng.random(SWEEPS) < chance)
-    founders = MOST_FOUNDERS ** rng.random(SWEEPS) * (rng.random(SWEEPS) < STANDING)
-    standing = np.minimum(founders / alphas, frequency / 2)
     table, clocks = genealogy.depth_table(frequency), _clocks(sides, mutation_rate)
+    stalls = rng.exponential(mean_stall, SWEEPS) * (rng.random(SWEEPS) < chance)
+    # Crossovers during a stall mostly meet other carriers, and so do not add to the star age.
+    unseen = frequency * stalls * clocks.morgans[:, -1].sum() / clocks.total.sum()
+
+    def e_foldings(alphas: np.ndarray) -> np.ndarray:
+        """The generations in one, if the star age is to come out near the observed."""
+        depths = genealogy.pair_depths(alphas, stalls, frequency, table)
+        return PAIR_OVER_STAR * star_generations / np.maximum(depths - unseen, (1.1 - frequency) * depths)
+
+    alphas = np.full(SWEEPS, 4 * effective_size * TYPICAL_ADVANTAGE)
+    for _ in range(5):
+        alphas = np.maximum(4 * effective_size / e_foldings(alphas), LEAST_ALPHA)
+    normal = rng.standard_normal(SWEEPS)
+    alphas *= np.exp(PROPOSAL_LOG_SD * normal)
     times, tallies = genealogy.simulate_sweeps(
         simulated,
         fewest_followed(simulated),
@@ -134,8 +140,7 @@ def matching_sweeps(
         table,
         alphas,
         stalls,
-        standing,
-        pair_generations,
+        e_foldings(alphas),
         clocks,
         rng,
     )
@@ -147,18 +152,7 @@ def matching_sweeps(
     weights = np.exp(log_weights - log_weights.max())
     # No single sweep may stand for the posterior (Ionides 2008).
     weights = np.clip(weights, 1e-12, weights.mean() * np.sqrt(SWEEPS))
-    return Sweeps(
-        np.log(times), shape(tallies, simulated), weights, stalls + standing > 0, shape(tally, carriers)
-    )
-
-
-def _likely_alpha(pair_generations: float, frequency: float, effective_size: float) -> float:
-    """The 4 N s at which two carriers typically meet then. An allele too old for any gets a weak one."""
-    z = np.geomspace(0.3, 40, 60)
-    alphas = 2 * genealogy.intensity(z, frequency)
-    return float(
-        np.exp(np.interp(np.log(4 * effective_size / pair_generations), np.log(alphas / z), np.log(alphas)))
-    )
+    return Sweeps(np.log(times), shape(tallies, simulated), weights, stalls > 0, shape(tally, carriers))
 
 
 def _clocks(sides: Sequence[Side], mutation_rate: float) -> genealogy.Clocks:
