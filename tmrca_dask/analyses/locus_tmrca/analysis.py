@@ -40,9 +40,8 @@ _FITS_VERSION = 1
 _ALL_PAIRS_GROUPS = 50
 _MOST_HELD_LOCI = 40_000_000
 _SUMMARY_ROWS = 30
-_VCF_BYTES_PER_BP = 0.012
-"""Of a compressed VCF of one sample. It grows about as the number of samples to the power 0.75."""
-_SITES_PER_BP = 0.01
+_DIVERSITY = 1e-3
+"""Differences for each base between two haplotypes, as a guess for forecasts."""
 
 
 class _DescribedBlock(NamedTuple):
@@ -106,6 +105,7 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
 
     @classmethod
     def forecast(cls, params: LocusTmrcaParams, settings: Settings, survey: Survey) -> Forecast:
+        density = _DIVERSITY * (np.log(2 * len(survey.samples)) + 0.5)
         if params.loci.bed:
             loci = layout.read_loci(
                 params.loci.bed, params.loci.rate_column, Assembly(survey.contigs, survey.build)
@@ -113,18 +113,17 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
             count, bases = sum(map(len, loci)), sum(each.bases.total_bp for each in loci)
             span = sum(each.span[1] - each.span[0] for each in loci)
         else:
-            # Headers often list every contig of the reference, so the files' size is the better guide.
-            span = int(survey.size_bytes / (_VCF_BYTES_PER_BP * len(survey.samples) ** 0.75))
+            # Headers often list every contig of the reference, so the records are the better guide.
+            span = int(survey.record_count / density)
             span = min(span, sum(length or MAX_POSITION for length in survey.contigs.values()) or span)
+            density = survey.record_count / max(span, 1)
             count = span // (params.loci.length_bp + params.loci.gap_bp) + 1
             bases = count * params.loci.length_bp
         blocks = layout.estimated_blocks(span, bases)
         found = cohorts(params, settings.samples, max(count, 1))
         pooled = params.within == "population"
         counts = [
-            _count_cost(
-                pooled, cohort, count / blocks, span * _SITES_PER_BP / blocks, bases * _SITES_PER_BP / blocks
-            )
+            _count_cost(pooled, cohort, count / blocks, span * density / blocks, bases * density / blocks)
             for cohort in found
         ]
         fits = [_fit_cost(pooled, cohort, count) for cohort in found]

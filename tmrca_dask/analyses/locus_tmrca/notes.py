@@ -70,12 +70,12 @@ def filter_notes(genomes: Genomes, blocks: Sequence[Loci], samples: np.ndarray) 
     singletons, diversity = 0, 0.0
     for block in blocks[:: len(blocks) // _SCREENED_BLOCKS + 1]:
         start = block.span[0]
-        end = block.ends[min(np.cumsum(block.ends - block.starts).searchsorted(_SCREENED_BP), len(block) - 1)]
+        end = block.ends[np.cumsum(block.ends - block.starts)[:-1].searchsorted(_SCREENED_BP)]
         calls = genomes.read(
             block.contig, start, min(int(end), block.span[1]), samples, within=block.bases
         ).calls
         reference, other = np.count_nonzero(calls == 0, axis=1), np.count_nonzero(calls > 0, axis=1)
-        singletons += np.count_nonzero(np.minimum(reference, other) == 1)
+        singletons += int(np.count_nonzero(np.minimum(reference, other) == 1))
         diversity += (2 * reference * other / np.maximum(reference + other, 1) ** 2).sum()
     if diversity > 20 and singletons < _LEAST_SINGLETONS * diversity:
         yield (
