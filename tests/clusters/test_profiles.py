@@ -137,10 +137,10 @@ def test_options_pass_through_as_people_type_them(tmp_path):
     profile = profile_from(
         tmp_path,
         """
-kind: slurm
+kind: SLURM
 workers: 7
 options:
-  cores: 4
+  cores: "4"
   processes: 2
   memory: 8 GB
   walltime: 2:30:00

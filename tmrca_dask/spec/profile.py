@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from tmrca_dask.core import storage
 from tmrca_dask.core.model import JobPath, Model, Whole
@@ -81,6 +81,11 @@ class Profile(Model):
     """Where to serve Dask's dashboard, such as `127.0.0.1:8787`. It has no password."""
     wait: Seconds | None = None
     """How long to go on without any worker. By default 24h in a batch queue, and 15m elsewhere."""
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _any_case(cls, kind: Any) -> Any:
+        return kind.lower() if isinstance(kind, str) else kind
 
     @model_validator(mode="before")
     @classmethod
