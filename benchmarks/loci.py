@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import allel
 import numpy as np
@@ -87,8 +86,7 @@ def our_counts(store: Path, gap_bp: int) -> int:
 
 def our_population(store: Path) -> None:
     """From opening the store to the finished tables."""
-    with mock.patch.object(jobs, "write_report"):
-        api.run(job(store, "population", 0), workers=0)
+    api.run(job(store, "population", 0), workers=0, report=False)
 
 
 def allel_counts(store: Path, gap_bp: int) -> int:

@@ -11,7 +11,6 @@ from tests.support.loci import REFERENCE_TABLES
 from tests.support.vcf import vcf_lines, write_lines, write_vcf
 from tmrca_dask import api
 from tmrca_dask.analyses.locus_tmrca import counts as counting
-from tmrca_dask.api import jobs
 from tmrca_dask.core.errors import InputError
 
 RATE = 1e-8
@@ -34,7 +33,7 @@ class Job:
         return {**job, **(top or {}), "analyses": {"a": analysis}}
 
     def run(self, *arguments, **params):
-        self.results = api.run(self.spec(*arguments, **params), workers=0)
+        self.results = api.run(self.spec(*arguments, **params), workers=0, report=False)
         return self.table("loci")
 
     def table(self, name):
@@ -59,9 +58,7 @@ class Job:
 
 
 @pytest.fixture
-def job(tmp_path, monkeypatch):
-    # The report takes longer than these jobs, and has tests of its own.
-    monkeypatch.setattr(jobs, "write_report", lambda *arguments, **options: None)
+def job(tmp_path):
     return Job(tmp_path)
 
 

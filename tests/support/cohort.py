@@ -3,7 +3,6 @@
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -64,8 +63,7 @@ def job_in(folder, genomes=None, analyses=ANALYSES, **keys):
 
 def run(job):
     """Each analysis's main table under its name, and what the run understood as one text."""
-    with mock.patch.object(api.jobs, "write_report"):
-        results = api.run(job, workers=0)
+    results = api.run(job, workers=0, report=False)
     assert results.complete
     tables = {
         name: results[name].table("ages" if params["kind"] == "allele_age" else "loci")

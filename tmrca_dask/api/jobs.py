@@ -13,6 +13,7 @@ from tmrca_dask.core import storage
 from tmrca_dask.engine.observer import Observer
 from tmrca_dask.engine.status import AnalysisStatus, analysis_status
 from tmrca_dask.engine.venue import Venue
+from tmrca_dask.results.layout import Layout
 from tmrca_dask.results.report import write_report
 from tmrca_dask.spec.job import Job, load_job, parse_job
 from tmrca_dask.spec.profile import Profile, load_profile
@@ -34,10 +35,12 @@ def run(
     workers: int | None = None,
     client: Client | None = None,
     observer: Observer | None = None,
+    report: bool = True,
 ) -> Results:
     """Run or resume a job: on `client`, or the profile `cluster`, or a local cluster.
 
     `workers=0` runs it in this process. A bad job raises `InputError`; a failed unit raises nothing.
+    `report=False` saves the second or so that drawing takes, and removes any earlier run's report.
     """
     job = as_job(job)
     venue = Venue(_profile(cluster), workers, client)
@@ -46,7 +49,10 @@ def run(
         from tmrca_dask.engine.run import run_job
 
         run_job(job, venue, pool, observer or Observer())
-    write_report(job.output, list(job.analyses))
+    if report:
+        write_report(job.output, list(job.analyses))
+    else:
+        storage.remove(Layout(job.output).report)
     return Results(job.output, list(job.analyses), job)
 
 
