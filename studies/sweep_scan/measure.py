@@ -124,7 +124,7 @@ def fit_weights(seed: int, runs: int) -> np.ndarray:
     def loss(weights: np.ndarray) -> float:
         return float(np.mean([logsumexp(terms @ weights) - terms[true] @ weights for terms, true in cases]))
 
-    return np.asarray(minimize(loss, np.zeros(2)).x)
+    return np.asarray(minimize(loss, np.zeros(len(choose.WEIGHTS))).x)
 
 
 def _cases(setting: Setting, seed: int, runs: int) -> Iterator[tuple[np.ndarray, int]]:

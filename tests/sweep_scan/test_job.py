@@ -207,3 +207,13 @@ def test_known_human_sweeps(tmp_path, real_data, vcf, population, position, freq
     assert best.frequency == pytest.approx(frequency, abs=0.05)
     # Each lies in a block of some 600 kb with little recombination, which tracts cannot resolve.
     assert abs(best.position - position) < 600_000
+
+
+def test_a_sparse_chromosome_with_haploid_males_keeps_its_own_scale(tmp_path, real_data, monkeypatch):
+    monkeypatch.setattr(layout, "MOST_BLOCK_SITES", 20_000)
+    job = job_in(tmp_path, keep=slice(1), genomes=real_data / "chrX_haploid_males_26.b37.vcf.gz")
+    del job["samples"]
+    tables = run(job)
+    assert not tables["populations"][["small_genome", "crowded_genome"]].any(axis=None)
+    assert len(tables["candidates"]) < 15
+    assert tables["sites"].nsl.std() == pytest.approx(1, abs=0.02)

@@ -34,7 +34,7 @@ from tmrca_dask.genomes.text import counted, listed, quoted, suggestion
 
 _EDGES_VERSION = 1
 _SCORES_VERSION = 1
-_CANDIDATES_VERSION = 3
+_CANDIDATES_VERSION = 4
 _SUMMARY_ROWS = 20
 
 

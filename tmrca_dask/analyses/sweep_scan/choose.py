@@ -12,11 +12,11 @@ import numpy as np
 
 from tmrca_dask.core.jit import kernel
 
-WEIGHTS = (0.28, -0.74)
-"""Of the two `tract_terms`, in nats. `python -m studies.sweep_scan --fit --runs 120` fits them."""
+WEIGHTS = (0.29, -0.29, 0.52, -3.6)
+"""Of the `tract_terms`, in nats. `python -m studies.sweep_scan --fit --runs 120` fits them."""
 WEIGHED_HAPLOTYPES = 200
-SHORT_TRACT = 0.1
-"""As a share of the carriers' median."""
+SHORT_TRACT, SPANNING_TRACT = 0.1, 0.2
+"""As shares of the carriers' median: a whole tract, and its shorter side."""
 ANCESTRAL_ODDS = 0.02
 """The prior odds that an allele called ancestral is the selected one."""
 LONE_SITES = 60
@@ -65,7 +65,7 @@ def choose_site(region: Neighbourhood, row: int, allele: int) -> Choice:
             region.position, np.add.outer([-region.near_bp, region.near_bp], region.position)
         )
         nearby = np.diff(np.append(0, probabilities.cumsum())[reach], axis=0)[0]
-        row = int(rows[(probabilities * nearby)[rows].argmax()])
+        row = int(rows[(probabilities + nearby)[rows].argmax()])
         allele = int(ancestor[row])
     left, right = _tract_ends(region.alleles, ancestor, row, row + 1)[:, 0, region.alleles[row] == allele]
     return Choice(
@@ -80,7 +80,10 @@ def ancestral_haplotype(alleles: np.ndarray, row: int, allele: int) -> np.ndarra
 
 
 def tract_terms(region: Neighbourhood, ancestor: np.ndarray, guess: int) -> np.ndarray:
-    """float64[eligible, 2]: how many haplotypes carry the ancestor's allele, and how many on a short tract.
+    """float64[eligible, 4], about the ancestor's allele at each site.
+
+    They count its carriers; those on a short tract; the other haplotypes with a tract on both sides, which
+    are most common near the selected site; and, as a logarithm, the carriers with next to no tract.
 
     A tract ends by recombination and shows it at a SNP, so its length is the mean of three measures:
     Morgans, SNPs and bases, each over its median at `guess`.
@@ -93,12 +96,16 @@ def tract_terms(region: Neighbourhood, ancestor: np.ndarray, guess: int) -> np.n
         measures[:, right[guess - first, carriers]] - measures[:, left[guess - first, carriers]], axis=1
     )
     distance = (measures[medians > 0] / medians[medians > 0, None]).sum(axis=0) / max((medians > 0).sum(), 1)
-    shortness = 1 / (1 + (distance[right] - distance[left]) / SHORT_TRACT)
+    here = distance[first:last, None]
+    leftwards, rightwards = here - distance[left], distance[right] - here
+    short = SHORT_TRACT / (SHORT_TRACT + leftwards + rightwards)
+    spanning = 1 - SPANNING_TRACT / (SPANNING_TRACT + np.minimum(leftwards, rightwards))
     calls = region.alleles[first:last]
-    carries = np.where(calls < 0, (1 - shortness) ** 4, calls == ancestor[first:last, None])
-    terms = np.column_stack([carries.sum(axis=1), (carries * shortness).sum(axis=1)])
+    carries = np.where(calls < 0, (1 - short) ** 4, calls == ancestor[first:last, None])
+    sums = np.array([carries, carries * short, (1 - carries) * spanning, carries * short**3]).sum(axis=2)
     # Haplotypes share ancestry, so a larger sample says less than its size suggests.
-    return np.asarray(terms * np.sqrt(WEIGHED_HAPLOTYPES / calls.shape[1]))
+    sums *= np.sqrt(WEIGHED_HAPLOTYPES / calls.shape[1])
+    return np.column_stack([*sums[:3], np.log1p(sums[3])])
 
 
 @kernel(reassociate=True)

@@ -8,8 +8,6 @@ from tmrca_dask.analyses.contract import Forecast
 from tmrca_dask.analyses.study import Survey
 from tmrca_dask.analyses.sweep_scan.layout import block_sites
 
-_VCF_BYTES_PER_SITE = 1.0
-"""Of a compressed VCF of one sample. It grows about as the number of samples to the power 0.65."""
 _PEAKS_PER_BLOCK = 0.1
 
 
@@ -56,7 +54,7 @@ def candidate(size: Size) -> dict[str, Any]:
 
 def forecast(survey: Survey, haplotypes: Sequence[int]) -> Forecast:
     samples = len(survey.samples)
-    sites = survey.size_bytes / (_VCF_BYTES_PER_SITE * samples**0.65)
+    sites = survey.record_count
     blocks = math.ceil(sites / block_sites(samples)) or 1
     costs = [
         (share, stage(Size(sites / blocks, count, samples)))

@@ -17,6 +17,8 @@ SMALL_GENOME_SHARE = 0.75
 """Of `min_score`, for the highest peak of a small genome, where chance has few tries."""
 CROWDED_RATIO = 2.2
 """Of the windows' mean score to their lower quartile. In a neutral genome it is under 1.4."""
+CROWDED_WINDOW_SITES = 50
+"""Sparser windows vary too much by chance for that ratio to tell."""
 QUIET_SCORE = 1.8
 """The most that the lower quartile of a crowded genome may score."""
 STEADYING_SCORES = 20
@@ -117,9 +119,9 @@ class Profile:
 
     @cached_property
     def is_crowded(self) -> bool:
-        return not self.is_small and bool(
-            np.concatenate(self._borrowed_values).mean() > CROWDED_RATIO * self._quartile
-        )
+        if self.is_small or self._scale.sites < CROWDED_WINDOW_SITES * self.windows:
+            return False
+        return bool(np.concatenate(self._borrowed_values).mean() > CROWDED_RATIO * self._quartile)
 
     @property
     def borrows(self) -> bool:
