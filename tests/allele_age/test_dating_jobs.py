@@ -120,6 +120,13 @@ def test_the_arrays_open_in_xarray_and_agree_with_the_tables(run, sweep, monkeyp
         assert sweep.haplotypes[sweep.row(position), columns[tract]] != ancestor[position]
 
 
+def test_a_job_with_nothing_to_date_still_has_its_arrays(run):
+    folder = run(variants=["1:7:A"])
+    assert xr.open_zarr(folder / "draws.zarr", chunks=None).tmrca_generations.isnull().all()
+    assert xr.open_zarr(folder / "tracts.zarr", chunks=None).sizes["tract"] == 0
+    assert pd.read_parquet(folder / "replicates.parquet").empty
+
+
 def test_more_replicates_compute_only_the_new_ones(run, monkeypatch):
     before = pd.read_parquet(run(replicates=2) / "replicates.parquet")
     computed, date = [], reading.date_replicate

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.star_model import draw_from_model, enumerate_flank, papers_chain, plain_flank
 from tmrca_dask.analyses.allele_age.hmm import sampler
-from tmrca_dask.analyses.allele_age.hmm.consensus import find_consensus, with_consensus
+from tmrca_dask.analyses.allele_age.hmm.consensus import find_consensus, hold_consensus
 from tmrca_dask.analyses.allele_age.hmm.diagnostics import diagnose
 from tmrca_dask.analyses.allele_age.hmm.fit import StarModel, fit_flanks, fit_published
 from tmrca_dask.analyses.allele_age.hmm.sides import Region, published_flank, select_side
@@ -64,7 +64,7 @@ def test_matches_the_enumerated_posterior_given_the_held_sites(many_snapshots):
     sides = tiny_sides(5, 5e-5, carriers=9, sites=5)
     flanks = [published_flank(side, 5e-5, SIZE) for side in sides]
     _, paths = find_consensus(flanks, BOUNDS, np.random.default_rng(0))
-    flanks = [with_consensus(flank, path, hold=True) for flank, path in zip(flanks, paths, strict=True)]
+    flanks = list(map(hold_consensus, flanks, paths))
     assert 0 < sum(np.count_nonzero(flank.log_prior == 0) for flank in flanks) < 10
     assert_matches_enumeration(sides, flanks, 5e-5)
 
@@ -137,15 +137,12 @@ def test_a_tract_beyond_the_range_of_the_tables_is_no_answer():
 
 @pytest.mark.parametrize("free_ancestor", [False, True])
 def test_tracts_that_have_just_mutated_still_count_towards_the_ancestor(free_ancestor):
-    """Two clades mutate at neighbouring sites, so at the next only a third, of seven, seems to be running."""
+    """Two clades mutate just before a third, of seven, whose tracts then seem to be the only ones running."""
     rng = np.random.default_rng(9)
     calls = np.zeros((200, 46), np.int8)
     calls[:, 40:] = 1
-    calls[:, 45] = rng.integers(2, size=200)
-    calls[50:53, 45] = 0
-    calls[50:53, 40:] = 0
-    calls[50, :15] = calls[51, 15:33] = 1
-    calls[52, 33:40] = 1
+    calls[50:57, 40:] = 0
+    calls[50:53, :15] = calls[53:56, 15:33] = calls[56, 33:40] = 1
     offset = 100 * np.arange(1, 201)
     region, model = (
         Region(calls, offset, RATE * offset, 1.0 * offset),
@@ -153,4 +150,17 @@ def test_tracts_that_have_just_mutated_still_count_towards_the_ancestor(free_anc
     )
     fit = fit_published(region, np.arange(40), np.arange(40, 46), model, rng)
     assert not fit.sides[1].ancestor.any()
-    assert fit.sides[1].mutations.sum() == pytest.approx(40)
+    assert fit.sides[1].mutations.sum() == pytest.approx(3 * 33 + 7)
+
+
+def test_the_ancestor_is_in_doubt_where_tracts_tie():
+    calls = np.zeros((1_500, 8), np.int8)
+    calls[:, 2:] = 1
+    calls[700] = [1, 0, 0, 0, 0, 0, 0, 0]
+    offset = 100 * np.arange(1, len(calls) + 1)
+    region, rng = Region(calls, offset, RATE * offset, 1.0 * offset), np.random.default_rng(1)
+    ancestor = (
+        fit_published(region, np.arange(2), np.arange(2, 8), StarModel(1e-8, SIZE), rng).sides[1].ancestor
+    )
+    assert np.flatnonzero(ancestor).tolist() == [700]
+    assert ancestor[700] == pytest.approx(0.5, abs=0.29)

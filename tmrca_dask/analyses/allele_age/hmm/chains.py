@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.hmm.tracts import (
+    NO_HINT,
     Flank,
     Table,
     Tree,
@@ -52,8 +53,6 @@ class State(NamedTuple):
 
     node: np.ndarray
     """int64[chains]: where the ancestor leaves the tree, or OFF_TREE if a tract runs on beyond that."""
-    ancestor: np.ndarray
-    """int8[chains, sites]: up to date only off the tree."""
     kept: np.ndarray
     """int32[chains, carriers]: the sites on each tract."""
     events: np.ndarray
@@ -137,6 +136,20 @@ def _accept(state: State, chain: int, node: int, events: Events, scratch: np.nda
         state.kept[chain, i] = scratch[0, i]
 
 
+@kernel(allocates=False)
+def _draw_ancestor(
+    flank: Flank, kept: np.ndarray, generations: float, rng: np.random.Generator, ancestor: np.ndarray
+) -> None:
+    """Given the tracts, at as many sites as `ancestor` has room for."""
+    log_mutation = np.log(np.expm1(generations * flank.mutation_rate))
+    for j in range(len(ancestor)):
+        log_odds = flank.log_prior[j, 1] - flank.log_prior[j, 0]
+        if abs(log_odds) < np.inf:
+            log_mismatch = np.log(flank.error[j]) if flank.error[j] > 0 else log_mutation
+            log_odds -= lead_of_ones(flank.alleles, j, kept) * log_mismatch
+        ancestor[j] = log_odds > 0 if abs(log_odds) > 40 else rng.random() * (1 + np.exp(-log_odds)) < 1
+
+
 @kernel
 def _gibbs_step(
     flank: Flank,
@@ -148,16 +161,12 @@ def _gibbs_step(
     rng: np.random.Generator,
 ) -> None:
     """Draw the ancestor given the tracts, then the tracts given the ancestor."""
-    kept, ancestor, sites = state.kept[chain], state.ancestor[chain], len(flank.error)
+    sites = len(flank.error)
     line, path = empty_tree(sites + 1), np.zeros(sites + 2, np.int32)
-    log_mutation = np.log(np.expm1(generations * flank.mutation_rate))
+    ancestor = line.allele[1:]
+    _draw_ancestor(flank, state.kept[chain], generations, rng, ancestor)
     for j in range(sites):
-        log_odds = flank.log_prior[j, 1] - flank.log_prior[j, 0]
-        if abs(log_odds) < np.inf:
-            log_mismatch = np.log(flank.error[j]) if flank.error[j] > 0 else log_mutation
-            log_odds -= lead_of_ones(flank.alleles, j, kept) * log_mismatch
-        ancestor[j] = log_odds > 0 if abs(log_odds) > 40 else rng.random() * (1 + np.exp(-log_odds)) < 1
-        line.parent[j + 1], line.depth[j + 1], line.allele[j + 1] = j, j + 1, ancestor[j]
+        line.parent[j + 1], line.depth[j + 1] = j, j + 1
     lay_path(line, sites, path)
     drawn = draw_tracts(flank, tabulate(flank, line, generations), path, rng, scratch)
     node = depth = 0
@@ -206,17 +215,21 @@ def _draw_generations(
 
 
 @kernel(allocates=False)
-def _snapshot(tree: Tree, state: State, chain: int, snapshots: Snapshots, index: np.int64) -> None:
-    ancestor, kept, node = snapshots.ancestor[chain, index], state.kept[chain], state.node[chain]
+def _snapshot(
+    flank: Flank,
+    kept: np.ndarray,
+    generations: float,
+    snapshots: Snapshots,
+    chain: int,
+    index: np.int64,
+    rng: np.random.Generator,
+) -> None:
+    """The ancestor is drawn anew, as the tree may hold only one of two alleles on which tracts tie."""
     for i in range(len(kept)):
         snapshots.kept[chain, index, i] = kept[i]
-    longest = _longest(kept)
-    for j in range(len(ancestor)):
-        ancestor[j] = state.ancestor[chain, j] if j < longest else UNKNOWN
-    while node > 0:
-        if tree.depth[node] <= longest:
-            ancestor[tree.depth[node] - 1] = tree.allele[node]
-        node = tree.parent[node]
+    ancestor, longest = snapshots.ancestor[chain, index], _longest(kept)
+    _draw_ancestor(flank, kept, generations, rng, ancestor[:longest])
+    ancestor[longest:].fill(UNKNOWN)
 
 
 @kernel
@@ -258,14 +271,20 @@ def run_chains(
             draws[chain, iteration] = generations[chain]
             while (taken + 1) * iterations <= (iteration + 1) * wanted:
                 for side in range(2):
-                    _snapshot(proposals[side].tree, states[side], chain, snapshots[side], taken)
+                    kept = states[side].kept[chain]
+                    _snapshot(flanks[side], kept, generations[chain], snapshots[side], chain, taken, rng)
                 taken += 1
     return draws
 
 
 @kernel
-def typical_events(flank: Flank, table: Table, node: int, rng: np.random.Generator) -> tuple[float, float]:
-    """Along a node's ancestor: the breaks and mutations, and their exposure, averaged over a few draws."""
+def assess(flank: Flank, table: Table, node: int, rng: np.random.Generator) -> tuple[float, float, bool]:
+    """Along a node's ancestor: the breaks and mutations, and their exposure, averaged over a few draws.
+
+    The search chose each allele by the tracts as they looked from nearer the site, where one that has just
+    mutated seems to have ended. So also make the flank's hint this ancestor as whole tracts would have it,
+    and say whether that differs.
+    """
     path, scratch = np.zeros(len(flank.error) + 2, np.int32), np.empty((3, flank.alleles.shape[1]), np.int32)
     lay_path(table.tree, node, path)
     events = exposures = 0.0
@@ -273,4 +292,10 @@ def typical_events(flank: Flank, table: Table, node: int, rng: np.random.Generat
         breaks, mutations, exposure = draw_tracts(flank, table, path, rng, scratch)
         events += (breaks + mutations) / 4
         exposures += exposure / 4
-    return events, exposures
+    kept, outvoted = scratch[0], False
+    flank.hint.fill(NO_HINT)
+    for j in range(_longest(kept)):
+        flank.hint[j] = allele = table.tree.allele[path[j + 1]]
+        if flank.log_prior[j, allele] < 0 and lead_of_ones(flank.alleles, j, kept) * (2 * allele - 1) < 0:
+            flank.hint[j], outvoted = 1 - allele, True
+    return events, exposures, outvoted

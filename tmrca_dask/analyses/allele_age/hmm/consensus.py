@@ -30,25 +30,19 @@ def find_consensus(
     generations = min(max(FIRST_GUESS_GENERATIONS, bounds[0]), bounds[1])
     for _ in range(MOST_EM_STEPS):
         tables = [consensus_path(flank, generations) for flank in flanks]
-        generations, _ = em_step(flanks, tables, [len(table.keys) - 1 for table in tables], bounds, rng)
+        generations, *_ = em_step(flanks, tables, [len(table.keys) - 1 for table in tables], bounds, rng)
         if 1 / 3 < generations / tables[0].generations < 3:
             break
     return generations, tables
 
 
-def with_consensus(flank: Flank, consensus: Table, hold: bool) -> Flank:
-    """The flank with the agreed alleles as hints or, to `hold` them, with a prior that is certain of them.
-
-    The path chose each allele by the tracts as they looked from nearer the site, where one that has just
-    mutated seems to have ended. So count again, with the whole of each tract known.
-    """
+def hold_consensus(flank: Flank, consensus: Table) -> Flank:
+    """The flank with a prior that is certain at the held sites, and uniform elsewhere."""
     lead = _leads(flank.alleles, consensus)
     sites = np.flatnonzero(np.abs(lead) >= HOLDING_TRACTS)
-    hint, log_prior = flank.hint.copy(), flank.log_prior.copy()
-    hint[sites] = alleles = (lead[sites] > 0).view(np.int8)
-    if hold:
-        log_prior[sites, alleles], log_prior[sites, 1 - alleles] = 0.0, -np.inf
-    return flank._replace(hint=hint, log_prior=log_prior)
+    alleles, log_prior = (lead[sites] > 0).view(np.int8), flank.log_prior.copy()
+    log_prior[sites, alleles], log_prior[sites, 1 - alleles] = 0.0, -np.inf
+    return flank._replace(log_prior=log_prior)
 
 
 @kernel

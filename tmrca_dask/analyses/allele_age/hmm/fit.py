@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.hmm.chains import Snapshots
-from tmrca_dask.analyses.allele_age.hmm.consensus import find_consensus, with_consensus
+from tmrca_dask.analyses.allele_age.hmm.consensus import find_consensus, hold_consensus
 from tmrca_dask.analyses.allele_age.hmm.diagnostics import ENOUGH_ESS
 from tmrca_dask.analyses.allele_age.hmm.sampler import sample
 from tmrca_dask.analyses.allele_age.hmm.sides import Region, Side, published_flank, select_side
@@ -80,9 +80,8 @@ def fit_published(
     sides = [select_side(region, side, carriers, panel) for side in range(2)]
     flanks = [published_flank(side, model.mutation_rate, model.effective_size) for side in sides]
     generations, consensus = find_consensus(flanks, model.bounds, rng)
-    flanks = [
-        with_consensus(*parts, hold=not model.free_ancestor) for parts in zip(flanks, consensus, strict=True)
-    ]
+    if not model.free_ancestor:
+        flanks = list(map(hold_consensus, flanks, consensus))
     return fit_flanks(sides, flanks, generations, model.bounds, rng, wanted_ess)
 
 

@@ -10,8 +10,8 @@ from tmrca_dask.analyses.allele_age.hmm.chains import (
     Proposal,
     Snapshots,
     State,
+    assess,
     run_chains,
-    typical_events,
     weigh_exits,
 )
 from tmrca_dask.analyses.allele_age.hmm.diagnostics import WORST_RHAT, diagnose
@@ -82,13 +82,14 @@ def em_step(
     nodes: Sequence[int],
     bounds: Bounds,
     rng: np.random.Generator,
-) -> tuple[float, float]:
-    """A better t than the tables', given the ancestors at these nodes, and the events that it rests on."""
+) -> tuple[float, float, bool]:
+    """A better t than the tables', given the ancestors at these nodes; the events that it rests on;
+    and whether `assess` found better ancestors."""
     if any(table.keys.min() < LEAST_KEY for table in tables):
         raise Skip("the panel is too unlike the carriers to place their tracts: name a closer `reference`")
-    left, right = (typical_events(*parts, rng) for parts in zip(flanks, tables, nodes, strict=True))
+    left, right = (assess(*parts, rng) for parts in zip(flanks, tables, nodes, strict=True))
     events = left[0] + right[0] + 1
-    return min(max(events / (left[1] + right[1] + 1e-12), bounds[0]), bounds[1]), events
+    return min(max(events / (left[1] + right[1] + 1e-12), bounds[0]), bounds[1]), events, left[2] or right[2]
 
 
 def _centred_proposals(
@@ -98,8 +99,9 @@ def _centred_proposals(
         tables = [search(flank, generations) for flank in flanks]
         weighed = [weigh_exits(flank, table) for flank, table in zip(flanks, tables, strict=True)]
         best = [exits[weight.argmax()] for _, exits, weight in weighed]
-        generations, events = em_step(flanks, tables, best, bounds, rng)
-        if abs(math.log(generations / tables[0].generations)) * math.sqrt(events) < OFF_CENTRE:
+        generations, events, outvoted = em_step(flanks, tables, best, bounds, rng)
+        deviations = abs(math.log(generations / tables[0].generations)) * math.sqrt(events)
+        if deviations < OFF_CENTRE and not outvoted:
             break
     return generations, tuple(
         Proposal(
@@ -134,11 +136,9 @@ def _start(flank: Flank, proposal: Proposal, rng: np.random.Generator) -> State:
     weight = proposal.cumulative[len(proposal.generations) // 2].copy()
     weight[1:] -= weight[:-1]
     plausible = proposal.exits[weight >= START_ODDS]
-    sites, count = flank.alleles.shape
     return State(
         plausible[(rng.random(CHAINS) * len(plausible)).astype(int)],
-        np.zeros((CHAINS, sites), np.int8),
-        np.zeros((CHAINS, count), np.int32),
+        np.zeros((CHAINS, flank.alleles.shape[1]), np.int32),
         np.full((CHAINS, 3), np.nan),
     )
 

@@ -102,10 +102,11 @@ def _follow(
             rival = leader[depth]
             repeated = repeated + 1 if rival > 0 and tree.allele[rival] == allele else 0
             has_rejoined = repeated >= REJOINED_SITES and score < scores[POSTERIOR, rival] - BRANCH_NATS
-            if has_rejoined or score + _promise(running) < peak - FALL_NATS:
+            is_hinted = first == 0 and flank.hint[depth] != NO_HINT
+            if not is_hinted and (has_rejoined or score + _promise(running) < peak - FALL_NATS):
                 return node + 1, best
             child = _majority(flank, np.int64(depth), zeros, ones)
-            child = flank.hint[depth] if first == 0 and flank.hint[depth] != NO_HINT else child
+            child = flank.hint[depth] if is_hinted else child
             scores[VOTES_FOR, node], scores[VOTES_AGAINST, node] = (ones, zeros) if child else (zeros, ones)
             mutating = running * table.factors[1, depth + 1]
             scores[COULD_BRANCH, node] = max(running - scores[VOTES_FOR, node], mutating)
