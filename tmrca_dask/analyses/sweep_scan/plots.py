@@ -35,6 +35,11 @@ _STATISTICS = {
     "nsl_extreme_share": f"Share of |nSL| over {EXTREME:g}",
     "h12": "Garud's H12",
 }
+_SCALE_FLAGS = ("small_genome", "crowded_genome")
+_BORROWED_SCALE = (
+    " Where too little neutral genome was scanned to standardise on, peaks were instead scored by nSL alone "
+    "on a fixed scale, and the threshold for the highest could be lower."
+)
 _REFERENCES = (
     "Voight BF, Kudaravalli S, Wen X, Pritchard JK (2006). A map of recent positive selection in the human "
     "genome. PLoS Biology 4:e72.",
@@ -262,6 +267,6 @@ class _Scan:
             "and its two neighbours, and described by Garud's H statistics (Garud et al. 2015). Each peak "
             f"that scored at least {params.min_score:g} was reduced to the nearby allele whose carriers best "
             "fitted a sweep."
-            + " Where too little was scanned to standardise on, the highest peak was taken however low."
-            * bool(np.nan_to_num(self.populations["small_genome"]).any())
+            + _BORROWED_SCALE
+            * any(np.nan_to_num(self.populations[flag]).any() for flag in _SCALE_FLAGS)
         )
