@@ -12,7 +12,7 @@ import numpy as np
 
 from tmrca_dask.core.jit import kernel
 
-WEIGHTS = (0.29, -0.29, 0.52, -3.6)
+WEIGHTS = (0.23, -0.29, 0.43, -3.12)
 """Of the `tract_terms`, in nats. `python -m studies.sweep_scan --fit --runs 120` fits them."""
 WEIGHED_HAPLOTYPES = 200
 SHORT_TRACT, SPANNING_TRACT = 0.1, 0.2
