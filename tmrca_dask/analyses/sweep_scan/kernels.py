@@ -46,15 +46,15 @@ def _lengths(
         for k in range(len(starts)):
             lasting = np.uint32(lasting + (pairs[k] if starts[k] < middle else np.uint32(0)))
         if lasting / total <= MIN_EHH:
-            cutoff = np.int64(middle)
+            cutoff = int(middle)
         else:
-            above = np.int64(middle)
+            above = int(middle)
     if cutoff == 0 or barriers[cutoff - 1] != barriers[row]:
         return np.nan, mean_sites
 
     area = 0.0
     for k in range(len(starts)):
-        start = np.int64(starts[k])
+        start = int(starts[k])
         ends = distance[np.uint32(max(start, cutoff - 1))] + distance[np.uint32(max(start, cutoff) - 1)]
         area += pairs[k] * (distance[row] - ends / 2)
     return area / total, mean_sites

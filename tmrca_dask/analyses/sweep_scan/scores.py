@@ -128,4 +128,4 @@ def _of_columns(stretch: Stretch, columns: np.ndarray) -> Stretch:
 
 def _plain(array: np.ndarray) -> np.ndarray:
     """Numba compiles a kernel anew for an array that is strided or read-only."""
-    return np.require(array, requirements="CW")
+    return np.require(array, requirements=("C", "W"))
