@@ -68,7 +68,7 @@ def daemon(command, log, environment=None):
             stdout=file,
             stderr=file,
             cwd=log.parent,
-            env=os.environ | (environment or {}),
+            env=os.environ | {"TMPDIR": str(log.parent)} | (environment or {}),
         )
     try:
         yield process

@@ -8,13 +8,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 
 import tmrca_dask
 from tests.clusters import servers
 from tests.clusters.project import FAULTS, wait_for_end
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.engine.clusters import ClusterError, keys, open_cluster, versions
+from tmrca_dask.engine.clusters import ClusterError, borrow_client, keys, open_cluster, versions
 from tmrca_dask.engine.clusters.janitor import Janitor
 from tmrca_dask.engine.clusters.remote import shut_down
 from tmrca_dask.spec.profile import Profile
@@ -80,6 +80,20 @@ def test_an_existing_scheduler_is_used_and_left_running_but_not_with_other_code(
         with Janitor() as janitor:
             janitor.assign("cluster", shut_down, json.loads(file.read_text())["address"], keys.security(key))
         wait_for_end([scheduler, stranger])
+
+
+def test_a_borrowed_client_stays_open_and_its_loss_is_a_plain_error():
+    with Cloud("", {"dashboard_address": "127.0.0.1:0", "processes": False}) as own, Client(own) as client:
+        own.scale(1)
+        with borrow_client(client) as cluster:
+            assert cluster.result(cluster.submit(abs, -3)) == 3
+        assert client.submit(abs, -4).result() == 4
+        with borrow_client(client) as cluster:
+            future = cluster.submit(abs, -5)
+            client.close()
+            for call in (cluster.check, lambda: cluster.result(future)):
+                with pytest.raises(ClusterError, match="Lost the Dask scheduler"):
+                    call()
 
 
 def test_a_scheduler_that_is_not_there_is_a_plain_error():
