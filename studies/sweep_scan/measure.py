@@ -71,7 +71,7 @@ def scan_and_date(seed: int, runs: int, megabases: int) -> pd.DataFrame:
                     "known": {"kind": "allele_age", "variants": known},
                 },
             }
-            api.run(job, workers=0)
+            api.run(job, workers=0, report=False)
             candidates, found, at_truth = (
                 pd.read_parquet(folder / "results" / f"{table}.parquet").set_index("variant", drop=False)
                 for table in ("scan/candidates", "found/ages", "known/ages")

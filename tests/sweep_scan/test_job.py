@@ -20,9 +20,8 @@ COLUMNS = {"A": slice(0, 100), "B": slice(100, None)}
 
 
 @pytest.fixture(autouse=True)
-def _small_blocks_and_no_report(monkeypatch):
+def _small_blocks(monkeypatch):
     monkeypatch.setattr(layout, "MOST_BLOCK_SITES", 1_000)
-    monkeypatch.setattr(api.jobs, "write_report", mock.Mock())
 
 
 @cache
@@ -48,7 +47,7 @@ def job_in(folder, calls=None, keep=slice(None), fields=None, scan=None, **keys)
 
 
 def run(job):
-    api.run(job, workers=0)
+    api.run(job, workers=0, report=False)
     names = ("candidates", "sites", "windows", "populations")
     return {name: pd.read_parquet(job["output"] / "scan" / f"{name}.parquet") for name in names}
 
