@@ -71,7 +71,7 @@ def test_without_rare_variants_the_clock_is_dropped_and_the_age_stays(genomes, a
     assert abs(shifts.mean()) < 0.25
 
 
-def test_without_a_clock_a_large_sample_is_still_older_than_its_star(genomes):
+def test_without_a_clock_a_large_sample_is_still_older_than_its_star():
     """A shape that hardly varies must not be regressed on."""
     found = date(degrade(sweep(1, 0.02, 0.9), Flaws(minimum_frequency=0.05), 1))
     assert found.tmrca_generations > 1.1 * found.star_generations

@@ -55,7 +55,7 @@ def test_depths_match_a_coalescent_on_wright_fisher_paths(advantage, frequency, 
     ]
     expected = np.log([(coalescent_tmrca(50, path, rng), len(path)) for path in paths])
     times, _ = sweeps(50, advantage, frequency, 4_000, stall=stall * advantage)
-    # The point process is a limit for weak selection, and ends at a frequency rather than on first reaching it.
+    # The point process ends at a frequency, and these paths on first reaching it.
     assert np.log(times[:, :2]).mean(axis=0) == pytest.approx(expected.mean(axis=0), abs=0.06)
     assert np.log(times[:, :2]).std(axis=0) == pytest.approx(expected.std(axis=0), rel=0.2)
 

@@ -96,6 +96,12 @@ def test_a_sweep_older_than_the_split_is_refused():
         simulate(Scenario(populations, history=SMALL, split_generations=10), 1)
 
 
+@pytest.mark.parametrize(("advantage", "frequency"), [(-0.01, 0.5), (0.01, 1.5), (np.nan, 0.5), (0.01, 0)])
+def test_a_sweep_that_could_never_end_is_refused(advantage, frequency):
+    with pytest.raises(InputError, match="must lie from"):
+        Sweep(advantage, frequency)
+
+
 def test_hotspots_hold_their_share_of_the_map():
     positions, morgans = genetic_map(Scenario(hotspot_share=0.8), np.random.default_rng(1))
     hot = np.diff(morgans) / np.diff(positions) > 0.21e-8

@@ -23,7 +23,7 @@ Individuals = Annotated[int, typer.Option(min=1, help="Sampled from each populat
 Length = Annotated[int, typer.Option(min=1_000, help="Of each contig.")]
 Size = Annotated[float, typer.Option(min=10, help="Diploids in each population.")]
 Split = Annotated[float, typer.Option(min=1, help="When the populations parted.")]
-Rate = Annotated[float, typer.Option(min=0, max=1e-5, help="Per base per generation.")]
+Rate = Annotated[float, typer.Option(min=1e-12, max=1e-5, help="Per base per generation.")]
 Hotspots = Annotated[float, typer.Option(min=0, max=1, help="The share of recombination in hotspots.")]
 Switches = Annotated[float, typer.Option(min=0, max=1, help="Phase switches per heterozygous site.")]
 Errors = Annotated[float, typer.Option(min=0, max=1, help="Miscalls per allele at each listed site.")]

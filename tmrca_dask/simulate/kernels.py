@@ -52,7 +52,7 @@ def structured_ancestry(
     map_morgans: Floats,
     random: np.random.Generator,
 ) -> tuple[Floats, NDArray[np.int64], NDArray[np.int64]]:
-    """The coalescent with recombination, in two classes, back to the allele's origin (Kaplan et al. 1989).
+    """The coalescent with recombination, in two classes, back to the allele's origin.
 
     `frequency` and `sizes` have a value a generation, the present first. Lineages coalesce within their
     class. A piece that recombines away from the site joins the carriers with the allele's frequency. A

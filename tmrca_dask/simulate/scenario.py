@@ -5,8 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tmrca_dask.core.errors import InputError
+
 REFERENCE = "REF"
 """The name of a population that serves as a diverged panel."""
+
+
+def _check_range(settings: object, low: float, high: float, *names: str) -> None:
+    for name in names:
+        if not low <= (value := getattr(settings, name)) <= high:
+            raise InputError(f"`{name}` must lie from {low:g} to {high:g}, and cannot be {value}.")
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,11 @@ class Sweep:
     """The allele is neutral until it drifts up to this frequency: a soft sweep."""
     recurrent_theta: float = 0.0
     """4 N times the rate at which the allele arises again: a sweep with several origins."""
+
+    def __post_init__(self) -> None:
+        _check_range(self, 0, 1, "advantage", "dominance", "standing_frequency")
+        _check_range(self, 1e-6, 1, "frequency")
+        _check_range(self, 0, 1e7, "stalled_generations", "recurrent_theta")
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,10 @@ class Epoch:
     size: float
     growth: float = 0.0
 
+    def __post_init__(self) -> None:
+        _check_range(self, 2, 1e9, "size")
+        _check_range(self, -1, 1, "growth")
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -58,6 +75,13 @@ class Scenario:
     recombination_rate: float = 1e-8
     hotspot_share: float = 0.0
     """The share of recombination that falls in hotspots of 2 kb, one for each 50 kb on average."""
+
+    def __post_init__(self) -> None:
+        _check_range(self, 0, 1e-4, "mutation_rate", "recombination_rate")
+        _check_range(self, 0, 1, "hotspot_share")
+        _check_range(self, 0, 1e9, "split_generations")
+        if self.site is not None:
+            _check_range(self, 1, self.length_bp, "site")
 
     def sizes(self, generations: int) -> NDArray[np.float64]:
         """Diploids in each of the last so many generations, the present first."""

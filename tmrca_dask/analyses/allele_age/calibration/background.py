@@ -59,7 +59,7 @@ def survey_background(
 
 
 def _singleton_ratio(singletons: int, diversity: float, haplotypes: int) -> float:
-    """Singletons are young, so this is about the recent size over the long-term one (Fu and Li 1993)."""
+    """Singletons are young, so this is about the recent size over the long-term one."""
     # With no ancestral alleles, a lone ancestral copy counts too.
     expected = diversity * (haplotypes / (haplotypes - 1) if haplotypes > 2 else 1)
     return (singletons + 1) / (expected + 1)

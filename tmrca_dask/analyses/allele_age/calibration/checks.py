@@ -22,7 +22,7 @@ DIVERGED_NOVELTY = 0.04
 
 
 def neutral_age(frequency: float, effective_size: float) -> float:
-    """The mean age of a neutral allele at this frequency (Kimura and Ohta 1973)."""
+    """The mean age of a neutral allele at this frequency."""
     x = min(frequency, 1 - 1e-9)
     return float(-4 * effective_size * x * np.log(x) / (1 - x))
 

@@ -53,7 +53,7 @@ class Clades:
     tally: np.ndarray
     mutation_rate: float
     look_exposure: float
-    """Events per generation within the distance at which a second one makes a mutation look like a crossover."""
+    """Events per generation close enough beyond a mutation to make it look like a crossover."""
     novelty: tuple[float, float, float]
     """Alleles that the panel lacks in a carrier, and in one of its own; and its pairwise differences."""
 

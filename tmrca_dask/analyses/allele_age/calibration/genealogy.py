@@ -2,7 +2,7 @@
 
 Time is in e-foldings, z = s t, so that a sweep has two parameters: its present frequency and alpha = 4 N s.
 While an allele is rare its copies branch independently, and the tree of n of them is a coalescent point
-process (Gernhard 2008): n independent depths, of which the greatest is the mutation and the next the TMRCA.
+process: n independent depths, of which the greatest is the mutation and the next the TMRCA.
 """
 
 from typing import NamedTuple

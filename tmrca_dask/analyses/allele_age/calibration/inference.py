@@ -2,7 +2,7 @@
 
 Sweeps are simulated for the very sample size, frequency, map and window at hand. Stretching time leaves the
 model unchanged, so each is stretched to the observed star age and weighted by the prior that it then has. A
-weighted regression on the tree's shape conditions on that too (Beaumont et al. 2002).
+weighted regression on the tree's shape conditions on that too.
 """
 
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ SWEEPS = 500
 # Deep branches decide the error, and more carriers add only shallow ones.
 MOST_SIMULATED_CARRIERS = 64
 
-# The priors. The size during the sweep is log-normal about the size that diversity gives.
+# The priors. The size during the sweep is log-normal about the background's recent size.
 SIZE_LOG_SD = 0.45
 # The advantage per copy is log-logistic, so that its pull is bounded however far out the truth lies.
 TYPICAL_ADVANTAGE, ADVANTAGE_LOG_SCALE = 0.015, 1.0
@@ -121,7 +121,7 @@ def matching_sweeps(
     table, clocks = genealogy.depth_table(frequency), _clocks(sides, mutation_rate)
     stalls = rng.exponential(mean_stall, SWEEPS) * (rng.random(SWEEPS) < chance)
     # Crossovers during a stall mostly meet other carriers, and so do not add to the star age.
-    unseen = frequency * stalls * clocks.morgans[:, -1].sum() / clocks.total.sum()
+    unseen = frequency * stalls * clocks.morgans[:, -1].sum() / max(clocks.total.sum(), 1e-300)
 
     def e_foldings(alphas: np.ndarray) -> np.ndarray:
         """The generations in one, if the star age is to come out near the observed."""
@@ -150,7 +150,7 @@ def matching_sweeps(
     advantage_score = -np.log(times[:, E_FOLDING] * TYPICAL_ADVANTAGE) / ADVANTAGE_LOG_SCALE
     log_weights = (normal**2 - size_score**2) / 2 + advantage_score - 2 * np.logaddexp(0, advantage_score)
     weights = np.exp(log_weights - log_weights.max())
-    # No single sweep may stand for the posterior (Ionides 2008).
+    # No single sweep may stand for the posterior.
     weights = np.clip(weights, 1e-12, weights.mean() * np.sqrt(SWEEPS))
     return Sweeps(np.log(times), shape(tallies, simulated), weights, stalls > 0, shape(tally, carriers))
 
