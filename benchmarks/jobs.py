@@ -70,15 +70,13 @@ class Bench:
             ):
                 seconds = min(self.afresh(*arguments).seconds for _ in range(3))
                 print(
-                    f"One variant, {model}, {name}: {seconds:.2f} s, {seconds / bare_seconds:.2f} bare clusters"
+                    f"1 variant, {model}, {name}: {seconds:.2f} s, {seconds / bare_seconds:.2f} bare starts"
                 )
 
     def second_worker(self, variants):
         job = self.job(variants, model="smith2018")
         one, two = (self.afresh(*TMRCA, "run", job, "--workers", count).seconds for count in (1, 2))
-        print(
-            f"{variants * POPULATIONS:,} ages: {one:.1f} s on one worker, {two:.1f} s on two: {one / two:.2f}x"
-        )
+        print(f"{variants * POPULATIONS:,} ages: {one:.1f} s on 1 worker, {two:.1f} s on 2: {one / two:.2f}x")
 
     def many_units(self, units):
         # Small problems, so that the engine's share shows.

@@ -61,8 +61,9 @@ styles = st.builds(
 
 scraps = st.lists(
     st.sampled_from(
-        [*'\n\n\n\t\t ,;"#:.-', "1", "2", "0", "100", "2000", "1e-8", "1e400", "0.5", "chr2", "rs7", "A", "s1", "s2",
-         "é", "pos", "cM", "chr", "start", "end", "rate", "sample", "pop", "allele", "variant", "nan", "9" * 25]
+        [*'\n\n\n\t\t ,;"#:.-', "1", "2", "0", "100", "2000", "1e-8", "1e400", "0.5", "chr2", "rs7", "A",
+         "s1", "s2", "é", "pos", "cM", "chr", "start", "end", "rate", "sample", "pop", "allele", "variant",
+         "nan", "9" * 25]
     ),
     max_size=30,
 ).map("".join)  # fmt: skip

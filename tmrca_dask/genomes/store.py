@@ -58,9 +58,7 @@ class Genomes:
 
     def _is_imported(self, contig: str, start: int, end: int) -> bool:
         lacking = self._outline(contig).lacking
-        return not len(lacking) or lacking.starts.searchsorted(end) <= lacking.ends.searchsorted(
-            start, "right"
-        )
+        return bool(lacking.starts.searchsorted(end) <= lacking.ends.searchsorted(start, "right"))
 
     def _imported(self, contig: str, start: int, end: int) -> Track:
         if end > start and not self._is_imported(contig, start, end):

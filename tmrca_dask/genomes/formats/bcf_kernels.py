@@ -15,6 +15,7 @@ from tmrca_dask.genomes.formats.text_kernels import (
     POLYPLOID,
     POSITION,
     emit,
+    int64,
 )
 from tmrca_dask.genomes.window import ABSENT, MISSING
 
@@ -27,7 +28,7 @@ def _integer(data: np.ndarray, at: int, width: int) -> int:
     """Signed and little-endian; 0 beyond the data."""
     value = 0
     if width and 0 <= at <= len(data) - width:
-        value = np.int64(np.int8(data[at + width - 1]))
+        value = int64(np.int8(data[at + width - 1]))
         for byte in range(width - 2, -1, -1):
             value = value << 8 | data[at + byte]
     return value
@@ -37,7 +38,7 @@ def _integer(data: np.ndarray, at: int, width: int) -> int:
 def _typed(data: np.ndarray, at: int) -> tuple[int, int, int]:
     """The start, count and width of the values that the type byte at `at` describes."""
     widths = (0, 1, 2, 4, 8, 4, 0, 1)
-    descriptor = np.int64(data[at]) if at < len(data) - 1 else 0
+    descriptor = int64(data[at]) if at < len(data) - 1 else 0
     count = descriptor >> 4
     if count == 15:
         width = widths[data[at + 1] & 7]
@@ -65,8 +66,8 @@ def index_records(
     """As `index_lines`. `keys` numbers AA, END, GT and DP. GT_FIELD and DP_FIELD give their type bytes."""
     numbers = np.empty((len(data) // _FIXED_BYTES + 1, 6), np.int64)
     out = np.empty(4 * len(data) + 64, np.uint8)
-    tab, newline, word = np.int64(_TAB), np.int64(_NEWLINE), np.int64(4)
-    records, written, start = np.int64(0), np.int64(0), np.int64(0)
+    tab, newline, word = int64(_TAB), int64(_NEWLINE), int64(4)
+    records, written, start = int64(0), int64(0), int64(0)
     while start + _FIXED_BYTES <= len(data):
         shared_end = start + 8 + _integer(data, start, word)
         end = shared_end + _integer(data, start + 4, word)
@@ -87,7 +88,7 @@ def index_records(
             at, count, _ = _typed(data, at)
             if at + count > shared_end:
                 return numbers[:0], out[:0], start, BAD_RECORD
-            terminator = newline if text == 0 else tab if text == alleles else np.int64(_COMMA)
+            terminator = newline if text == 0 else tab if text == alleles else int64(_COMMA)
             written = emit(data, at, at + count, terminator, out, written)
             at += count
             if text == 0:
@@ -97,7 +98,7 @@ def index_records(
         if not alleles or (count and not 0 < width <= 4) or at + count * width > shared_end:
             return numbers[:0], out[:0], start, BAD_RECORD
         for _ in range(count):
-            written = _emit_number(max(_integer(data, at, width), 0), np.int64(_SEMICOLON), out, written)
+            written = _emit_number(max(_integer(data, at, width), 0), int64(_SEMICOLON), out, written)
             at += width
         written = emit(data, at, at, tab, out, written)
         aa_start = aa_end = at

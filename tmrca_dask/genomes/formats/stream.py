@@ -106,7 +106,7 @@ class Stream:
         """Some uncompressed bytes, from the middle where that can be reached, and their share of the file."""
         if self.compression == "gzip":
             data, inflater = self.read(0, _READ_BYTES // 8), isal_zlib.decompressobj(31)
-            with contextlib.suppress(isal_zlib.error):
+            with contextlib.suppress(isal_zlib.error):  # type: ignore[arg-type]  # Its stub is wrong.
                 text = inflater.decompress(data, 32 * SLAB_BYTES)
                 used = len(data) - len(inflater.unconsumed_tail) - len(inflater.unused_data)
                 return text, used / self.size_bytes
@@ -134,7 +134,7 @@ class Stream:
                     return
         except EOFError as error:
             raise self.damaged("is cut off: its compressed data ends early") from error
-        except (isal_zlib.error, igzip.BadGzipFile) as error:
+        except (isal_zlib.error, igzip.BadGzipFile) as error:  # type: ignore[misc]
             raise self.damaged(f"is damaged: {error}") from error
 
     def _plain(self, offset: int, pause: int, size: int) -> Iterator[Slab]:
@@ -155,7 +155,8 @@ class Stream:
         """A slab starts at `pause`, so that the caller can count from there."""
         held, held_offset = memoryview(b""), offset
         while offset < self.size_bytes:
-            address, pieces, length = Address(offset, 0), [], 0
+            pieces: list[bytes] = []
+            address, length = Address(offset, 0), 0
             while length < size and offset < self.size_bytes and not (pieces and offset == pause):
                 held_end = held_offset + len(held)
                 if offset + _BLOCK_BYTES > held_end and held_end < self.size_bytes:

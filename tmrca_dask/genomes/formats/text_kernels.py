@@ -1,5 +1,8 @@
 """Parsing VCF text."""
 
+from collections.abc import Callable
+from typing import Any, cast
+
 import numpy as np
 from numba import types
 
@@ -15,13 +18,15 @@ _TAB, _NEWLINE, _SPACE, _HASH, _COMMA, _DOT, _SLASH = b"\t\n #,./"
 _ZERO, _NINE, _COLON, _SEMICOLON, _EQUALS, _BAR = b"09:;=|"
 _A, _C, _D, _E, _G, _H, _N, _P, _T = b"ACDEGHNPT"
 
-_memchr = types.ExternalFunction("memchr", types.intp(types.intp, types.int32, types.intp))
+# Numba compiles a callee anew for each literal that it is passed, and this hides them.
+int64: Callable[[Any], int] = cast(Any, np.int64)
+_memchr: Any = types.ExternalFunction("memchr", types.intp(types.intp, types.int32, types.intp))
 
 
 @kernel
 def _find(text: np.ndarray, byte: int, start: int, end: int) -> int:
     """The first place of `byte` in a range, or its end."""
-    base = np.intp(text.ctypes.data)
+    base = int64(text.ctypes.data)
     found = _memchr(base + start, np.int32(byte), end - start) if end > start else 0
     return found - base if found else end
 
@@ -50,8 +55,8 @@ def index_lines(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
     numbers = np.empty((len(text) // 10 + 1, 6), np.int64)
     out = np.empty(len(text), np.uint8)
     tabs = np.empty(9, np.int64)
-    tab, newline = np.int64(_TAB), np.int64(_NEWLINE)
-    count, written, start, fault = np.int64(0), np.int64(0), np.int64(0), FINE
+    tab, newline = int64(_TAB), int64(_NEWLINE)
+    count, written, start, fault = int64(0), int64(0), int64(0), FINE
     while True:
         line_end = _find(text, newline, start, len(text))
         if line_end == len(text):
@@ -76,7 +81,7 @@ def index_lines(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
         info_end, aa_start, aa_end = 0, start, start
         at = tabs[6] + 1
         while at < tabs[7]:
-            stop = _find(text, np.int64(_SEMICOLON), at, tabs[7])
+            stop = _find(text, int64(_SEMICOLON), at, tabs[7])
             if stop - at > 3 and text[at] == _A and text[at + 1] == _A and text[at + 2] == _EQUALS:
                 aa_start, aa_end = at + 3, stop
             elif stop - at > 4 and (text[at], text[at + 1], text[at + 2], text[at + 3]) == (
@@ -92,7 +97,7 @@ def index_lines(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
         row[GT_FIELD] = row[DP_FIELD] = -1
         at, field = tabs[7] + 1, 0
         while at < tabs[8]:
-            stop = _find(text, np.int64(_COLON), at, tabs[8])
+            stop = _find(text, int64(_COLON), at, tabs[8])
             if stop - at == 2 and text[at] == _G and text[at + 1] == _T:
                 row[GT_FIELD] = field
             elif stop - at == 2 and text[at] == _D and text[at + 1] == _P and info_end:
@@ -101,7 +106,7 @@ def index_lines(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
         written = emit(text, tabs[1] + 1, tabs[2], newline, out, written)
         written = emit(text, tabs[4] + 1, tabs[5], newline, out, written)
         written = emit(text, start, tabs[0], tab, out, written)
-        written = emit(text, tabs[2] + 1, tabs[3], np.int64(_COMMA), out, written)
+        written = emit(text, tabs[2] + 1, tabs[3], int64(_COMMA), out, written)
         written = emit(text, tabs[3] + 1, tabs[4], tab, out, written)
         written = emit(text, tabs[5] + 1, tabs[6], tab, out, written)
         written = emit(text, aa_start, aa_end, newline, out, written)
@@ -182,7 +187,7 @@ def parse_calls(
                     first, second = MISSING, min(second, MISSING)
             calls[row, 2 * sample], calls[row, 2 * sample + 1], phased[row, sample] = first, second, bar
             at = max(at, cursor)
-            at = 1 + (at if text[at] == _TAB else _find(text, np.int64(_TAB), at, end))
+            at = 1 + (at if text[at] == _TAB else _find(text, int64(_TAB), at, end))
         if at <= end:
             return MANY_COLUMNS, row, samples
     return FINE, 0, 0

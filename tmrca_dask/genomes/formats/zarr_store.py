@@ -129,7 +129,7 @@ class ZarrStore:
 
     def _filters(self, arrays: Arrays, rows: slice) -> np.ndarray:
         flags, unwritten = arrays.read_sparse("variant_filter", rows)
-        blank = ~flags.any(axis=1)
+        blank = np.logical_not(flags.any(axis=1))
         for part in unwritten.values():
             blank[part[0]] = False
         # Where FILTER is a dot in written chunks too, a whole chunk of dots is to be expected.

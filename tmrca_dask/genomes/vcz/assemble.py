@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -131,7 +132,7 @@ def summarise(
 ) -> dict[str, str]:
     """Refuses records that have no genotypes at all."""
     kinds = np.zeros(DUPLICATE + 1, np.int64)
-    edges = defaultdict(list)
+    edges: defaultdict[str, list[Any]] = defaultdict(list)
     heterozygous = unphased = with_calls = 0
     for _, key, stretch in _stretches(imported):
         kinds += stretch.kinds

@@ -87,7 +87,8 @@ def scan(source: Source, volume: Volume) -> tuple[Catalog, list[Any]]:
     """A volume's catalog, and its pages of IDs. Refuses unsorted records."""
     runs: list[Run] = []
     checkpoints: list[tuple[int, int, int]] = []
-    id_pages, filters, landmarks = [], set(), {}
+    filters: set[str] = set()
+    id_pages, landmarks = [], {}
     done, max_alleles = 0, 2
     for records in _pages(source, volume, checkpoints):
         stretches = list(records.by_contig())

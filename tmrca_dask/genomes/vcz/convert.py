@@ -68,7 +68,7 @@ def plan_conversions(
         else:
             groups.append([row])
     starts = np.cumsum([0, *(feed.records for feed in feeds)])
-    tasks = []
+    tasks: list[Conversion] = []
     for group in groups:
         first, last = group[0] * size, min((group[-1] + 1) * size, layout.records)
         pieces = []

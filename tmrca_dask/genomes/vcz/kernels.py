@@ -159,7 +159,7 @@ def scatter(
                 continue
             slot, out_row = slots[word], np.uint64(out_rows[index])
             while bits:
-                bit = _lowest_bit(bits)
+                bit: int = _lowest_bit(bits)  # type: ignore[call-arg]  # Numba adds the context.
                 bits &= bits - one
                 value = one
                 if slot >= 0:

@@ -133,7 +133,7 @@ class Layout:
 
     def frame_files(self, region_index: Sequence[Sequence[int]]) -> dict[str, bytes]:
         """The metadata and the small arrays. The last file, `.zgroup`, makes the folder a store."""
-        small = {
+        small: dict[str, tuple[tuple[str, ...], np.ndarray]] = {
             "sample_id": (("samples",), np.array(self.samples, object)),
             "contig_id": (("contigs",), np.array(list(self.contigs), object)),
             "filter_id": (("filters",), np.array(self.filters, object)),
@@ -144,7 +144,8 @@ class Layout:
         if region_index:
             dimensions = ("region_index_values", "region_index_fields")
             small["region_index"] = (dimensions, np.array(region_index, self.position_dtype))
-        files, metadata = {}, {}
+        metadata: dict[str, Any] = {}
+        files = {}
         for name, (names, values) in small.items():
             files[f"{name}/{'.'.join('0' * values.ndim)}"] = _encode(values)
             metadata |= _metadata(name, _Array(names, values.dtype.str, name), values.shape, values.shape)
