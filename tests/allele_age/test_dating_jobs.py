@@ -21,11 +21,6 @@ def sweep():
     return simulate(Scenario(populations, length_bp=400_000, split_generations=3_000), seed=3)
 
 
-@pytest.fixture(autouse=True)
-def no_report(monkeypatch):
-    monkeypatch.setattr("tmrca_dask.api.jobs.write_report", lambda *_, **__: None)
-
-
 @pytest.fixture
 def run(tmp_path, sweep):
     """Runs a job on the sweep, or on other calls, and gives its folder."""
@@ -49,7 +44,7 @@ def run(tmp_path, sweep):
             "recombination": {"rate": 1e-8},
             "analyses": {"x": {key: value for key, value in (analysis | keys).items() if value is not None}},
         }
-        api.run(job | dict(top), workers=0)
+        api.run(job | dict(top), workers=0, report=False)
         return tmp_path / name / "x"
 
     return run
@@ -255,5 +250,5 @@ def test_the_papers_ages(real_data, tmp_path, file, variant, population, low, hi
         "recombination": {"map": str(real_data / "hapmapII_chr2.b37.txt.gz")},
         "analyses": {"x": analysis},
     }
-    api.run(job, workers=0)
+    api.run(job, workers=0, report=False)
     assert low < age(tmp_path / "x").tmrca_years < high
