@@ -90,7 +90,7 @@ def trajectory(scenario: Scenario, sweep: Sweep, random: np.random.Generator) ->
         if (steady or abs(len(path) - assumed) <= 0.02 * assumed) and stall + len(path) < limit - 1:
             return np.concatenate([np.full(stall, path[-1]), path[::-1]])
         longest = max(longest, len(path))
-        assumed = int(random.integers(1, 1.2 * longest + 2))
+        assumed = int(random.integers(1, int(1.2 * longest + 2)))
     raise InputError(
         f"A sweep with an advantage of {sweep.advantage} does not reach a frequency of {sweep.frequency} "
         "in the time since the populations split. Make the split older or the advantage larger."
@@ -167,7 +167,7 @@ def _simulate(scenario: Scenario, random: np.random.Generator) -> tuple[Simulate
     truths = []
     if swept:
         elsewhere = position != site
-        row = np.searchsorted(position[elsewhere], site)
+        row = int(np.searchsorted(position[elsewhere], site))
         position = np.insert(position[elsewhere], row, site)
         haplotypes = np.insert(haplotypes[elsewhere], row, carries, axis=0)
         tree = trees.at(site - 1)

@@ -133,6 +133,6 @@ def _take(group: list[tuple[int, int, int]], random: np.random.Generator) -> tup
 
 @kernel
 def _inverse_map(morgans: float, map_bp: Floats, map_morgans: Floats) -> float:
-    i = min(np.searchsorted(map_morgans, morgans, side="right"), len(map_bp) - 1)
+    i = min(int(np.searchsorted(map_morgans, morgans, side="right")), len(map_bp) - 1)
     share = (morgans - map_morgans[i - 1]) / (map_morgans[i] - map_morgans[i - 1])
     return map_bp[i - 1] + share * (map_bp[i] - map_bp[i - 1])

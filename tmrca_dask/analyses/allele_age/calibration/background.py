@@ -96,18 +96,23 @@ def _spectrum(carriers: np.ndarray, non_carriers: np.ndarray) -> tuple[float, in
             for i in range(len(calls)):
                 highest = max(highest, calls[i])
         high, called = _count(non_carriers[site], highest)
-        diversity += 2 * high * (called - high) / max(called * (called - 1), 1)
+        diversity += _heterozygosity(high, called)
         own_singletons += min(high, called - high) == 1
         more_high, more_called = _count(carriers[site], highest)
         high, called = high + more_high, called + more_called
         singletons += min(high, called - high) == 1
-        pooled += 2 * high * (called - high) / max(called * (called - 1), 1)
+        pooled += _heterozygosity(high, called)
     return diversity, own_singletons, pooled, singletons
 
 
 @kernel(inline=True)
-def _count(calls: np.ndarray, allele: int) -> tuple[int, int]:
+def _count(calls: np.ndarray, allele: np.int8) -> tuple[int, int]:
     matches = called = np.int32(0)
     for i in range(len(calls)):
         matches, called = np.int32(matches + (calls[i] == allele)), np.int32(called + (calls[i] >= 0))
-    return np.int64(matches), np.int64(called)
+    return int(matches), int(called)
+
+
+@kernel(inline=True)
+def _heterozygosity(copies: float, called: float) -> float:
+    return 2.0 * copies * (called - copies) / max(called * (called - 1.0), 1.0)

@@ -118,20 +118,21 @@ def _panel_frequencies(carriers: np.ndarray, panel: np.ndarray) -> tuple[np.ndar
     frequency = np.empty(len(panel))
     novel = private = 0
     for site in range(len(panel)):
-        zeros, ones = _count(panel[site])
+        zeros, ones = _count_alleles(panel[site])
         frequency[site] = ones / max(zeros + ones, 1)
         private += min(zeros, ones) == 1
         if zeros == 0 or ones == 0:
-            novel += _count(carriers[site])[0 if ones else 1]
+            novel += _count_alleles(carriers[site])[0 if ones else 1]
     return frequency, novel / carriers.shape[1], private / panel.shape[1]
 
 
 @kernel(inline=True)
-def _count(calls: np.ndarray) -> tuple[int, int]:
+def _count_alleles(calls: np.ndarray) -> tuple[int, int]:
+    """The zeros and the ones. Narrow sums vectorise better."""
     zeros = ones = np.int32(0)
     for i in range(len(calls)):
         zeros, ones = np.int32(zeros + (calls[i] == 0)), np.int32(ones + (calls[i] == 1))
-    return zeros, ones
+    return int(zeros), int(ones)
 
 
 @kernel(inline=True)
@@ -157,7 +158,7 @@ def _walk(
     kept, members = np.empty(carriers, np.int64), np.arange(carriers).astype(np.uint32)
     waiting = np.empty((carriers, 3), np.int64)
     waiting[0, 0], waiting[0, 1], waiting[0, 2] = 0, carriers, 0
-    queued, row, reach = 1, np.int64(0), 0
+    queued, row, reach = 1, 0, 0
     while queued:
         queued -= 1
         first, end, site = waiting[queued, 0], waiting[queued, 1], waiting[queued, 2]
