@@ -17,7 +17,7 @@ import tmrca_dask
 
 # How many parts of each version must agree. Random streams, fits and compiled sums may change with a feature
 # release. Zarr is lossless, so only its major version matters.
-_VERSION_PARTS = {"numpy": 2, "numba": 2, "scipy": 2, "scikit-allel": 2, "zarr": 1}
+_VERSION_PARTS = {"numpy": 2, "numba": 2, "scipy": 2, "zarr": 1}
 
 
 @cache
