@@ -186,13 +186,13 @@ def test_refusals(tmp_path, options, message):
 
 
 @pytest.mark.parametrize(
-    ("vcf", "population", "position", "frequency"),
+    ("vcf", "population", "position"),
     [
-        ("LCT_2Mb_FIN.b37.vcf.gz", "FIN", 136_608_646, 0.59),
-        ("EDAR_3Mb_CHB_FIN_YRI.b37.vcf.gz", "CHB", 109_513_601, 0.94),
+        ("LCT_2Mb_FIN.b37.vcf.gz", "FIN", 136_608_646),
+        ("EDAR_3Mb_CHB_FIN_YRI.b37.vcf.gz", "CHB", 109_513_601),
     ],
 )
-def test_known_human_sweeps(tmp_path, real_data, vcf, population, position, frequency):
+def test_known_human_sweeps(tmp_path, real_data, vcf, population, position):
     job = job_in(
         tmp_path,
         keep=slice(1),
@@ -203,7 +203,7 @@ def test_known_human_sweeps(tmp_path, real_data, vcf, population, position, freq
     candidates = run(job)["candidates"]
     (best,) = candidates[candidates.score >= 4].itertuples()
     assert best.population == population
-    assert best.frequency == pytest.approx(frequency, abs=0.05)
+    assert best.site_low <= position <= best.site_high
     # Each lies in a block of some 600 kb with little recombination, which tracts cannot resolve.
     assert abs(best.position - position) < 600_000
 
