@@ -1,5 +1,6 @@
 """A run as it goes: a bar with the time left on a terminal, and a line now and then in a log."""
 
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,9 +14,14 @@ from tmrca_dask.engine.observer import Advance, Observer
 _LOG_INTERVAL_SECONDS = 30
 # Batches end up to a minute apart, so a shorter memory would leave nothing to estimate from.
 _SPEED_MEMORY_SECONDS = 600
+_PATIENCE_SECONDS = 10
+_SLOW_START = "No result yet. The first run after installing compiles its kernels, for about a minute."
 
 
 class TerminalObserver(Observer):
+    def __init__(self) -> None:
+        self._explained = False
+
     def understood(self, title: str, statements: Mapping[str, str]) -> None:
         show_statements(title, statements)
 
@@ -38,8 +44,16 @@ class TerminalObserver(Observer):
         (task,) = bar.tasks
         start = logged = time.monotonic()
 
+        def explain() -> None:
+            if not self._explained:
+                self._explained = True
+                console.print(_SLOW_START)
+
+        impatience = threading.Timer(_PATIENCE_SECONDS, explain)
+
         def advance(finished: int, share: float) -> None:
             nonlocal logged
+            impatience.cancel()
             bar.update(task_id, advance=share, units=task.fields["units"] + finished)
             if bar.disable and time.monotonic() - logged > _LOG_INTERVAL_SECONDS and task.time_remaining:
                 logged = time.monotonic()
@@ -47,7 +61,11 @@ class TerminalObserver(Observer):
                 console.print(f"{description}: {task.fields['units']:,} of {units:,}, about {left} left")
 
         with bar:
-            yield advance
+            impatience.start()
+            try:
+                yield advance
+            finally:
+                impatience.cancel()
         computed = f"{units - stored_units:,} computed in {duration(time.monotonic() - start)}"
         console.print(
             f"{description}: {computed}" + f", {stored_units:,} already stored" * bool(stored_units)
