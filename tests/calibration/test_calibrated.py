@@ -77,6 +77,13 @@ def test_without_a_clock_a_large_sample_is_still_older_than_its_star():
     assert found.tmrca_generations > 1.1 * found.star_generations
 
 
+def test_the_published_model_is_flagged_when_a_larger_cohort_was_filtered():
+    both = degrade(sweep(1, others=(Population("REF", 200),)), Flaws(minimum_frequency=0.02), 1)
+    cohort = replace(both, haplotypes=both.haplotypes[:, :200], population=both.population[:200])
+    assert "rare_variants_missing" in date(cohort, model="smith2018").flags
+    assert "rare_variants_missing" not in date(sweep(1), model="smith2018").flags
+
+
 def test_a_wrong_rate_is_not_taken_for_a_filter(genomes):
     found = date(genomes[1], morgans=genomes[1].morgans / 10)
     assert "clocks_disagree" in found.flags

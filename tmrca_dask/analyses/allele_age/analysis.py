@@ -36,7 +36,7 @@ from tmrca_dask.genomes.contigs import match_contig
 from tmrca_dask.genomes.text import counted, listed
 from tmrca_dask.genomes.variants import Site, Variant, VariantTable, variant_needs
 
-VERSION = 6
+VERSION = 7
 _STAGE = "replicates"
 _VARIANTS_DESCRIBED = 8
 # For `plan` before the import: a human cohort's SNPs, and a scan's candidates in one population.

@@ -9,6 +9,7 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age import flags
 from tmrca_dask.analyses.allele_age.calibration import Background, calibrate, survey_background
+from tmrca_dask.analyses.allele_age.calibration.background import FEW_SINGLETONS
 from tmrca_dask.analyses.allele_age.hmm.diagnostics import ENOUGH_ESS
 from tmrca_dask.analyses.allele_age.hmm.fit import StarFit, StarModel, fit_published, tract_ends
 from tmrca_dask.analyses.allele_age.hmm.phase import People
@@ -215,7 +216,8 @@ def _flags(locus: Locus, fit: StarFit, carriers: int, panel: int) -> list[str]:
         "truncated": runs_off > flags.TRUNCATED_SHARE,
         "few_carriers": carriers < flags.FEW_CARRIERS,
         "small_panel": panel < flags.SMALL_PANEL,
-        "rare_variants_missing": locus.background.rare_variants_missing,
+        # `calibrate` weighs the carriers' own mutations too. The published model has only the spectrum.
+        "rare_variants_missing": locus.method.published and locus.background.singleton_ratio < FEW_SINGLETONS,
         "site_uncertain": locus.site_uncertain,
     }
     return [flag for flag, holds in raised.items() if holds]
