@@ -6,7 +6,14 @@ import pandas as pd
 from studies.allele_age.measure import flagged, score
 from studies.allele_age.scenarios import GRID, NEUTRAL, RECURRENT
 
-FLAGS = ("not_a_sweep", "multiple_origins", "diverged_panel", "rare_variants_missing", "not_converged")
+FLAGS = (
+    "not_a_sweep",
+    "multiple_origins",
+    "diverged_panel",
+    "rare_variants_missing",
+    "clocks_disagree",
+    "not_converged",
+)
 # Runs of recurrent mutation count as having several origins if the largest has at most this share.
 MIXED_SHARE = 0.9
 # The thresholds let so many of the grid's sweeps be flagged.
