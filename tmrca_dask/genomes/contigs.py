@@ -3,6 +3,9 @@
 from collections.abc import Collection
 from functools import lru_cache
 
+from tmrca_dask.core.errors import InputError
+from tmrca_dask.genomes.text import listed
+
 _NUMBERED = {"23": "X", "24": "Y", "26": "MT"}
 """PLINK's and Eagle's numbers for the human contigs that have letters."""
 _LETTERED = {letter: number for number, letter in _NUMBERED.items()}
@@ -34,3 +37,13 @@ def match_contig(name: str, available: Collection[str]) -> str | None:
     if "27" in by_key:
         return None
     return by_key.get(_NUMBERED.get(key) or _LETTERED.get(key, key))
+
+
+def named_contigs(names: Collection[str], available: Collection[str], key: str) -> set[str]:
+    """The genomes' spellings of the contigs that a job lists under `key`. Refuses one that they lack."""
+    matches = {name: match_contig(name, available) for name in names}
+    if absent := [name for name, match in matches.items() if match is None]:
+        raise InputError(
+            f"`{key}`: the genomes have no contig {listed(absent)}. They have {listed(list(available))}."
+        )
+    return {match for match in matches.values() if match}

@@ -147,7 +147,7 @@ class GeneticMap(Recombination):
     def __init__(self, patterns: Sequence[str], survey: Survey, options: MapOptions | None = None) -> None:
         self._options = options or MapOptions()
         self._assembly = Assembly(survey.contigs, survey.build)
-        self._source = storage.redact(listed(patterns))
+        self._source = listed(list(map(storage.redact, patterns)))
         urls = {url: pattern for pattern in patterns for url in storage.expand(pattern)}
         self._files = [_MapFile(*named, self._options, alone=len(urls) == 1) for named in urls.items()]
         self._maps: dict[str, _ContigMap] = {}

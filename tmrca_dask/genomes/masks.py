@@ -226,7 +226,7 @@ class Mask:
                     )
         if regions and not any(len(self.callable(name, *span)) for name, span in spans.items()):
             raise InputError(
-                f"{storage.redact(listed([found.pattern for found in regions]))}: the mask leaves no base "
+                f"{listed([storage.redact(found.pattern) for found in regions])}: the mask leaves no base "
                 "of the genomes. `include` lists the bases to use, and `exclude` those to leave out."
             )
 

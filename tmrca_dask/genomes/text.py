@@ -69,7 +69,8 @@ def file_name(url: str) -> str:
 def quoted(value: object) -> str:
     """Users' text within a message: short, and with its control characters spelled out."""
     text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    # The middle goes, as a path's end is what names the file.
+    return repr(text if len(text) <= 60 else f"{text[:22]}...{text[-35:]}")
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:

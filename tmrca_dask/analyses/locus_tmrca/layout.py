@@ -1,6 +1,6 @@
 """Where the loci lie, and how they fall into blocks and into sets that are fitted together."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -10,7 +10,7 @@ import numpy as np
 from tmrca_dask.analyses.locus_tmrca.params import MAX_LOCUS_BP, LociParams, LocusTmrcaParams
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.genomes.assembly import Assembly
-from tmrca_dask.genomes.contigs import match_contig
+from tmrca_dask.genomes.contigs import match_contig, named_contigs
 from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.masks import Bed, Mask, read_bed
 from tmrca_dask.genomes.store import Genomes
@@ -120,13 +120,13 @@ def callable_bases(loci: Loci, genomes: Genomes, mask: Mask, *, from_bed: bool) 
 
 
 def chosen_contigs(params: LocusTmrcaParams, available: Mapping[str, int | None]) -> list[str]:
-    wanted = _matched(params.contigs, available, "contigs") if params.contigs else available
+    wanted = named_contigs(params.contigs, available, "contigs") if params.contigs else available
     return [contig for contig in available if contig in wanted]
 
 
 def contigs_apart(params: LocusTmrcaParams, available: Mapping[str, int | None]) -> set[str]:
     if params.fit_apart is not None:
-        return _matched(params.fit_apart, available, "fit_apart")
+        return named_contigs(params.fit_apart, available, "fit_apart")
     return {contig for name in _SEX_AND_ORGANELLE if (contig := match_contig(name, available))}
 
 
@@ -207,12 +207,3 @@ def _relative_rates(bed: Bed, column_name: str) -> np.ndarray:
             int(wrong.argmax()), "a relative rate lies between 0.0001 and 10,000. Mend or remove the row."
         )
     return rates
-
-
-def _matched(names: Sequence[str], available: Mapping[str, int | None], key: str) -> set[str]:
-    matches = {name: match_contig(name, available) for name in names}
-    if absent := [name for name, match in matches.items() if match is None]:
-        raise InputError(
-            f"`{key}`: the genomes have no contig {listed(absent)}. They have {listed(list(available))}."
-        )
-    return {match for match in matches.values() if match}

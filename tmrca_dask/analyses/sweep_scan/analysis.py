@@ -26,11 +26,10 @@ from tmrca_dask.analyses.sweep_scan.collect import Collector
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
 from tmrca_dask.analyses.sweep_scan.peaks import Peak, Profile
 from tmrca_dask.analyses.sweep_scan.scores import GapRules
-from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.identity import digest
-from tmrca_dask.genomes.contigs import contig_key, match_contig
+from tmrca_dask.genomes.contigs import contig_key, named_contigs
 from tmrca_dask.genomes.table import MAX_POSITION
-from tmrca_dask.genomes.text import counted, listed, quoted, suggestion
+from tmrca_dask.genomes.text import counted, listed
 
 _EDGES_VERSION = 1
 _SCORES_VERSION = 1
@@ -235,13 +234,8 @@ def _members(params: SweepScanParams, settings: Settings) -> dict[str, np.ndarra
 
 
 def _contigs(params: SweepScanParams, available: Mapping[str, int | None]) -> list[str]:
-    wanted = {name: match_contig(name, available) for name in params.contigs or ()}
-    if absent := [name for name, contig in wanted.items() if contig is None]:
-        raise InputError(
-            f"`contigs` names {quoted(absent[0])}, on which the genomes have no records."
-            f"{suggestion(absent[0], available)}"
-        )
-    return [contig for contig in available if not wanted or contig in wanted.values()]
+    wanted = named_contigs(params.contigs, available, "contigs") if params.contigs else available
+    return [contig for contig in available if contig in wanted]
 
 
 def _plain(labelled: Callable[[], Iterator[tuple[str, Any, Unit]]]) -> Callable[[], Iterator[Unit]]:

@@ -147,8 +147,13 @@ class Layout:
         metadata: dict[str, Any] = {}
         files = {}
         for name, (names, values) in small.items():
-            files[f"{name}/{'.'.join('0' * values.ndim)}"] = _encode(values)
-            metadata |= _metadata(name, _Array(names, values.dtype.str, name), values.shape, values.shape)
+            # Readers take the calls' chunking from `sample_id`'s, so the two must agree.
+            step = self.grid.chunk_samples if names == ("samples",) else len(values)
+            chunks, dtype = (step, *values.shape[1:]), values.dtype.str
+            for index, start in enumerate(range(0, len(values), step)):
+                key = f"{name}/{index}" + ".0" * (values.ndim - 1)
+                files[key] = _encode(_padded(values[start : start + step], chunks, dtype))
+            metadata |= _metadata(name, _Array(names, dtype, name), values.shape, chunks)
         sizes = {"variants": self.records, "samples": len(self.samples), "ploidy": 2}
         sizes |= {"alleles": self.max_alleles, "filters": len(self.filters)}
         steps = sizes | {"variants": self.grid.chunk_records, "samples": self.grid.chunk_samples}
