@@ -7,6 +7,7 @@ import argparse
 import tempfile
 import time
 
+import dask
 import numpy as np
 from distributed import Client, LocalCluster
 
@@ -38,6 +39,8 @@ def main():
 
     loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     with (
+        # Dask's profiler samples every thread, and with hundreds would take the driver's cores.
+        dask.config.set({"distributed.worker.profile.enabled": False}),
         tempfile.TemporaryDirectory() as folder,
         LocalCluster(n_workers=2, threads_per_worker=options.workers // 2, **loopback) as cluster,
         Client(cluster) as client,
