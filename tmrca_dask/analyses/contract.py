@@ -161,7 +161,6 @@ ParamsType = TypeVar("ParamsType", bound=Params)
 
 
 class Analysis(ABC, Generic[ParamsType]):
-    params_type: ClassVar[type[Params]]
     tables: ClassVar[Sequence[Table]]
 
     def __init__(self, params: ParamsType, study: Study, upstream: Mapping[str, TableReader]) -> None:

@@ -50,7 +50,6 @@ _PUBLISHED_NOTE = (
 
 
 class AlleleAge(Analysis[AlleleAgeParams]):
-    params_type = AlleleAgeParams
     tables = (AGES, REPLICATES)
 
     def __init__(self, params: AlleleAgeParams, study: Study, upstream: Mapping[str, TableReader]) -> None:

@@ -55,7 +55,6 @@ class _DescribedBlock(NamedTuple):
 
 
 class LocusTmrca(Analysis[LocusTmrcaParams]):
-    params_type = LocusTmrcaParams
     tables = TABLES
 
     def __init__(self, params: LocusTmrcaParams, study: Study, upstream: Mapping[str, TableReader]) -> None:

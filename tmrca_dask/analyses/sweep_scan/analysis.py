@@ -38,7 +38,6 @@ _SUMMARY_ROWS = 20
 
 
 class SweepScan(Analysis[SweepScanParams]):
-    params_type = SweepScanParams
     tables = tables.TABLES
 
     def __init__(self, params: SweepScanParams, study: Study, upstream: Mapping[str, TableReader]) -> None:
