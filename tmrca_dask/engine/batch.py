@@ -4,9 +4,11 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from tmrca_dask.analyses.contract import Result, Stage, Status, Unit
 from tmrca_dask.core import storage
@@ -69,8 +71,15 @@ class Batch(NamedTuple):
     units: Sequence[Unit]
 
 
+@cache
+def _use_one_thread() -> None:
+    """BLAS sums in another order on more threads, which others' workers may allow it."""
+    threadpool_limits(1)
+
+
 def run_batch(batch: Batch) -> tuple[Receipt, float]:
     """The receipt for the leading units that were run, and the seconds that they took."""
+    _use_one_thread()
     start = time.monotonic()
     records = []
     for unit in batch.units:

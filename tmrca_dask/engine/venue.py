@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from threadpoolctl import threadpool_limits
+
 from tmrca_dask.engine import clusters
 from tmrca_dask.engine.pool import DaskPool, Pool, SerialPool
 from tmrca_dask.spec.profile import Profile
@@ -25,7 +27,8 @@ class Venue:
     def pool(self, output: str, preload: Sequence[str]) -> Iterator[Pool]:
         """Asks nothing of a queue until the first task, so a bad or finished job takes no allocation."""
         if self.workers == 0:
-            yield SerialPool()
+            with threadpool_limits(1):  # As on a worker, but only for the run.
+                yield SerialPool()
             return
         if self.client is None:
             cluster = clusters.open_cluster(self.profile, self.workers, output, preload)
