@@ -77,9 +77,9 @@ def test_other_chromosomes_are_not_read_through(tmp_path, vcf):
 def test_ids_bring_their_surroundings(vcf):
     at = int(POSITION[400])
     genomes = genomes_of(vcf, Needs(ids=[f"rs{at}", "rs0"], id_flank_bp=300_000))
-    assert genomes.find_ids([f"rs{at}"])[f"rs{at}"][0].alleles == ("A", "G")
+    assert genomes.find("1", at)[0].alleles == ("A", "G")
     assert len(genomes.read("1", at - 300_000, at + 300_000, SAMPLES).position) > 40
-    assert genomes.find_ids([f"rs{POSITION[0]}"])[f"rs{POSITION[0]}"][0][:2] == ("1", POSITION[0])
+    assert genomes.locate_ids([f"rs{POSITION[0]}"])[0][1:] == ("1", POSITION[0])
 
 
 def test_nothing_is_imported_twice_or_written_by_a_plan(tmp_path, vcf):

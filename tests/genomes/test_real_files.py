@@ -59,7 +59,8 @@ def test_the_specifications_files_are_read_or_truly_refused(real_data, tmp_path)
 
 def test_lactase(real_data, tmp_path):
     genomes = open_vcf(real_data / "LCT_2Mb_FIN.b37.vcf.gz", tmp_path, Needs(ids=["rs4988235"], phase=True))
-    (record,) = genomes.find_ids(["rs4988235"])["rs4988235"]
+    ((_, *place),) = genomes.locate_ids(["rs4988235"])
+    (record,) = genomes.find(*place)
     assert record[:5] == ("2", 136_608_646, "rs4988235", ("G", "A"), "G")
     assert genomes.carriers("chr2", record.position, "A", np.arange(99)).sum() == 117
     elsewhere = open_vcf(real_data / "LCT_WRONG_WINDOW_no_focal_ALL2504.b37.vcf.gz", tmp_path)

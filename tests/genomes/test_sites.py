@@ -9,6 +9,7 @@ from tmrca_dask.genomes.contigs import contig_key, match_contig
 from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.sources import Needs
 from tmrca_dask.genomes.window import ABSENT, MISSING, Record, Window
+from tmrca_dask.genomes.window_kernels import allele_counts, segregating
 
 BOTH = np.arange(2)
 
@@ -111,11 +112,8 @@ def test_ids_may_be_shared_or_several(opened):
     genomes = opened(
         "5 A G 0|1 ID=rs1;rs12", "7 A G 0|1 ID=rs2", "3 A G 0|1 ID=rs2 CHROM=2", "4 A G 0|1 CHROM=2"
     )
-    found = genomes.find_ids(["rs12", "rs2", "rs", "."])
-    assert {name: [record[:2] for record in records] for name, records in found.items()} == {
-        "rs12": [("1", 5)],
-        "rs2": [("1", 7), ("2", 3)],
-    }
+    found = genomes.locate_ids(["rs12", "rs2", "rs", "."])
+    assert found == [("rs12", "1", 5), ("rs2", "1", 7), ("rs2", "2", 3)]
 
 
 def test_haploid_calls_and_missing_ones_of_either_spelling(opened):
@@ -214,17 +212,16 @@ def test_biallelic_matches_a_plain_version():
     calls = rng.choice(np.arange(-2, 4, dtype=np.int8), (500, 8), p=[0.03, 0.05, 0.6, 0.2, 0.07, 0.05])
     bases, ancestral = np.tile(np.frombuffer(b"CAGT", "S1"), (500, 1)), rng.integers(-1, 4, 500, np.int8)
     window = Window(np.arange(500), bases, ancestral, calls, np.zeros((500, 4), bool))
-    for columns in (slice(None), np.array([6, 1, 2])):
-        found = window.biallelic(columns)
-        pairs = {site: sorted(set(row[row >= 0])) for site, row in enumerate(calls[:, columns])}
-        pairs = {site: pair for site, pair in pairs.items() if len(pair) == 2}
-        assert found.position.tolist() == list(pairs)
-        for row, (site, pair) in enumerate(pairs.items()):
-            coded = [
-                pair.index(code) if code in pair else -1 for code in [*calls[site, columns], ancestral[site]]
-            ]
-            assert [*found.calls[row], found.ancestral[row]] == coded
-            assert found.bases[row].tolist() == bases[site, pair].tolist()
+    found = window.biallelic()
+    pairs = {site: sorted(set(row[row >= 0])) for site, row in enumerate(calls)}
+    assert segregating(calls).tolist() == [site for site, pair in pairs.items() if len(pair) > 1]
+    assert allele_counts(calls).tolist() == [[sum(row == 0), sum(row == 1)] for row in calls]
+    pairs = {site: pair for site, pair in pairs.items() if len(pair) == 2}
+    assert found.position.tolist() == list(pairs)
+    for row, (site, pair) in enumerate(pairs.items()):
+        coded = [pair.index(code) if code in pair else -1 for code in [*calls[site], ancestral[site]]]
+        assert [*found.calls[row], found.ancestral[row]] == coded
+        assert found.bases[row].tolist() == bases[site, pair].tolist()
 
 
 @pytest.mark.parametrize(

@@ -90,6 +90,11 @@ def test_loci_have_human_diversity_and_none_lie_in_gaps(job, genomes, mask, indi
     assert loci.query("start < 9_400_000 or 11_300_000 < start < 14_300_000").empty
 
 
+def test_loci_are_refused_on_common_variants_alone(job):
+    with pytest.raises(InputError, match="frequency filter"):
+        run(job("EDAR_3Mb_CHB_CEU_YRI.common_only.b37.vcf.gz", LOCI, genetic_map=None))
+
+
 def test_males_have_two_copies_of_x_only_at_its_ends(job):
     analysis = LOCI | {"individuals": ["HG00096", "HG00097"]}
     loci = run(job("chrX_haploid_males_26.b37.vcf.gz", analysis, genetic_map=None)).table

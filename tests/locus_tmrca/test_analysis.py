@@ -12,6 +12,7 @@ from tests.support.vcf import vcf_lines, write_lines, write_vcf
 from tmrca_dask import api
 from tmrca_dask.analyses.locus_tmrca import counts as counting
 from tmrca_dask.core.errors import InputError
+from tmrca_dask.simulate import Population, Scenario, simulate_neutral
 
 RATE = 1e-8
 TILES = {"length_bp": 1000, "gap_bp": 1000}
@@ -318,14 +319,37 @@ def test_adding_a_population_computes_only_its_units(job, sites, within):
     pd.testing.assert_frame_equal(first, both[: len(first)])
 
 
-def test_filtered_and_thinned_files_are_pointed_out(job, sites):
-    position, rng = sites[0], np.random.default_rng(7)
-    calls = rng.random((position.size, 40)) < 40 ** -rng.random((position.size, 1))
-    common = np.abs(calls.sum(axis=1) - 20) < 18
-    for name, rows in {"all": slice(None), "common": common, "thin": slice(None, None, 100)}.items():
-        job.vcf(position[rows], calls[rows].astype(int), f"{name}.vcf")
+@pytest.fixture(scope="module")
+def cohort():
+    found = simulate_neutral(Scenario((Population(haplotypes=100),), length_bp=2000 * LOCI), 1, alleles=0)
+    copies = found.haplotypes.sum(axis=1)
+    return found.position, found.haplotypes, np.minimum(copies, 100 - copies)
+
+
+@pytest.mark.parametrize(("step", "cause"), [(1, "frequency filter.* about 8% too young"), (8, "array")])
+def test_genomes_with_only_common_variants_are_refused(job, cohort, step, cause):
+    position, calls, minor = cohort
+    rows = np.flatnonzero(minor >= 5)[::step]
+    job.vcf(position[rows], calls[rows])
+    with pytest.raises(InputError, match=cause):
+        job.run(individuals="s0001")
+    assert not job.parts()
+    assert len(job.run(individuals="s0001", accept_filtered=True)) == LOCI
+    assert "singletons" in job.notes()
+
+
+def test_milder_losses_are_pointed_out_and_inbred_lines_are_not(job, cohort):
+    position, calls, minor = cohort
+    files = {
+        "all": (position, calls),
+        "inbred": (position, calls[:, :20].repeat(2, axis=1)),
+        "mild": (position[minor > 1], calls[minor > 1]),
+        "thin": (position[::30], calls[::30]),
+    }
+    for name, sites in files.items():
+        job.vcf(*sites, f"{name}.vcf")
         job.run(f"{name}.vcf", within="population")
-        assert ("singletons" in job.notes(), "very few" in job.notes()) == (name == "common", name == "thin")
+        assert ("singletons" in job.notes(), "very few" in job.notes()) == (name == "mild", name == "thin")
 
 
 def test_a_genomes_numbers_do_not_depend_on_its_company(job, sites):

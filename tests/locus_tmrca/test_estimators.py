@@ -8,6 +8,7 @@ from tmrca_dask.analyses.locus_tmrca.comparison import GroupTimes
 from tmrca_dask.analyses.locus_tmrca.counts import local_call_rate
 from tmrca_dask.analyses.locus_tmrca.estimators import bayes_tmrca, common_exposure, robbins_table, tang_tmrca
 from tmrca_dask.analyses.locus_tmrca.mixture import TooFewLoci, distinct_rows, mixture_tmrca
+from tmrca_dask.core.errors import InputError
 
 
 @pytest.mark.parametrize("genome", REFERENCE_TABLES)
@@ -92,7 +93,7 @@ def test_too_few_loci(counts):
 
 @pytest.mark.parametrize(("count", "exposure"), [(-1, 1), (np.nan, 1), (0.5, 1), (1, 0), (1, np.inf)])
 def test_bad_arrays_are_refused(count, exposure):
-    with pytest.raises(ValueError, match="must be"):
+    with pytest.raises(InputError, match="must be"):
         mixture_tmrca([count] * 200, exposure)
 
 

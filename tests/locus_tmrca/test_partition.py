@@ -15,6 +15,7 @@ from tmrca_dask.analyses.locus_tmrca.estimators import robbins_table
 from tmrca_dask.analyses.locus_tmrca.population import population_tmrca
 from tmrca_dask.analyses.locus_tmrca.population_kernels import mutate_trees
 from tmrca_dask.analyses.locus_tmrca.population_kernels import simulate_trees as merge_times
+from tmrca_dask.core.errors import InputError
 
 
 def plain_distances(calls):
@@ -184,5 +185,5 @@ def test_loci_unlike_any_coalescent_still_get_ordered_intervals(tips, share, sit
     [([[0, 4]], 1), ([[0.5, 1]], 1), ([[0]], 1), ([0, 1], 1), ([[0, 1]], 2), ([[0, 1]], -1)],
 )
 def test_bad_haplotypes_are_refused(calls, last):
-    with pytest.raises(ValueError, match="must"):
+    with pytest.raises(InputError, match="must"):
         tang_partition(calls, 0, last)

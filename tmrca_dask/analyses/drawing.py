@@ -16,7 +16,7 @@ WIDTH_INCHES = 9.0
 INK, GREY, PALE = "#1d2733", "#8793a0", "#e3e8ed"
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and two more.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#6b6b3a")
-BLUE, RED, GREEN = PALETTE[:3]
+BLUE, RED = PALETTE[:2]
 
 LEGEND_COLUMNS = 4
 

@@ -100,6 +100,11 @@ def rounded(value: float) -> str:
     return f"{near:#.3g}" if 0 < abs(near) < 100 else f"{near:,.0f}"
 
 
+def span(values: np.ndarray) -> str:
+    """From the least to the greatest, or one number if they round alike."""
+    return " to ".join(dict.fromkeys(map(rounded, (values.min(), values.max())))) if values.size else ""
+
+
 class TimeUnit(NamedTuple):
     name: str
     per_generation: float

@@ -13,7 +13,6 @@ from tmrca_dask.core import storage
 from tmrca_dask.engine.observer import Observer
 from tmrca_dask.engine.status import AnalysisStatus, analysis_status
 from tmrca_dask.engine.venue import Venue
-from tmrca_dask.results.layout import Layout
 from tmrca_dask.results.report import write_report
 from tmrca_dask.spec.job import Job, load_job, parse_job
 from tmrca_dask.spec.profile import Profile, load_profile
@@ -51,8 +50,6 @@ def run(
         run_job(job, venue, pool, observer or Observer())
     if report:
         write_report(job.output, list(job.analyses))
-    else:
-        storage.remove(Layout(job.output).report)
     return Results(job.output, list(job.analyses), job)
 
 

@@ -1,11 +1,20 @@
 """The base and field types of everything that users write in YAML."""
 
 import os
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+)
 
 from tmrca_dask.core import storage
+from tmrca_dask.core.errors import InputError
 
 Item = TypeVar("Item")
 
@@ -20,6 +29,18 @@ class Model(BaseModel):
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
     )
+
+    @classmethod
+    def of(cls, **keys: Any) -> Self:
+        """From keyword arguments, or keys that have no lines of their own."""
+        try:
+            return cls(**keys)
+        except ValidationError as error:
+            problems = (
+                ": ".join([*map(str, found["loc"]), found["msg"].removeprefix("Value error, ")])
+                for found in error.errors()
+            )
+            raise InputError("; ".join(problems) + ".") from None
 
 
 def _whole_number(value: Any) -> Any:

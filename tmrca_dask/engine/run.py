@@ -98,6 +98,8 @@ class _AnalysisRun:
             tables = [
                 table.name + suffix for table in self._analysis.tables for suffix in (".parquet", ".tsv")
             ]
+            # An earlier run's report would pass for that of the new tables.
+            storage.remove(self._layout.report)
             storage.remove(url)
             draft.publish(self._layout.folder(self._name), [*tables, *(earlier.files if earlier else ())])
         provenance.publish(url)

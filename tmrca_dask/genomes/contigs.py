@@ -39,11 +39,14 @@ def match_contig(name: str, available: Collection[str]) -> str | None:
     return by_key.get(_NUMBERED.get(key) or _LETTERED.get(key, key))
 
 
-def named_contigs(names: Collection[str], available: Collection[str], key: str) -> set[str]:
-    """The genomes' spellings of the contigs that a job lists under `key`. Refuses one that they lack."""
+def named_contigs(names: Collection[str] | None, available: Collection[str], key: str) -> list[str]:
+    """Those that a job lists under `key`, or else all, in the genomes' spelling and order."""
+    if names is None:
+        return list(available)
     matches = {name: match_contig(name, available) for name in names}
     if absent := [name for name, match in matches.items() if match is None]:
         raise InputError(
             f"`{key}`: the genomes have no contig {listed(absent)}. They have {listed(list(available))}."
         )
-    return {match for match in matches.values() if match}
+    wanted = set(matches.values())
+    return [contig for contig in available if contig in wanted]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.genomes.cells import matches
+from tmrca_dask.genomes.rates import CM_PER_MB, MAX_RATE
 from tmrca_dask.genomes.table import CONTIG_NAMES, Table, Vocabulary, name_key
 from tmrca_dask.genomes.text import listed, problem
 
@@ -20,9 +21,6 @@ Format = Literal[
 ]  # fmt: skip
 Unit = Literal["cM", "M", "cM/Mb", "per_base"]
 
-CM_PER_MB = 1e-8
-"""In Morgans per base."""
-MAX_RATE = 1000 * CM_PER_MB
 MIN_MAP_RATE = 0.05 * CM_PER_MB
 """Morgans taken for centimorgans make most species' maps fall below this."""
 

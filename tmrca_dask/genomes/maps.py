@@ -17,7 +17,6 @@ from tmrca_dask.core.identity import digest
 from tmrca_dask.genomes.assembly import ELSEWHERE_BP, Assembly, ContigNames
 from tmrca_dask.genomes.contigs import contig_key
 from tmrca_dask.genomes.map_formats import (
-    CM_PER_MB,
     VOCABULARY,
     MapOptions,
     Steps,
@@ -26,6 +25,7 @@ from tmrca_dask.genomes.map_formats import (
     is_undecided,
     read_steps,
 )
+from tmrca_dask.genomes.rates import CM_PER_MB
 from tmrca_dask.genomes.sources import Survey
 from tmrca_dask.genomes.store import Genomes
 from tmrca_dask.genomes.table import Table, read_table

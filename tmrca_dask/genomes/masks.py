@@ -1,7 +1,7 @@
 """BED files, and which bases of each genome are callable."""
 
 import glob
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import and_
@@ -147,6 +147,11 @@ class Mask:
         if sample is None or not self.per_sample:
             return shared
         return shared & self._of_sample(sample).callable(contig, start, end)
+
+    def check_own(self, samples: Iterable[str]) -> None:
+        """Reading each genome's masks early shows a bad one before anything is imported."""
+        for sample in samples if self.per_sample else ():
+            self._of_sample(sample)
 
     def check_against(self, genomes: Genomes) -> None:
         """Headers may list contigs that have no records, or none at all, so this looks at the records."""

@@ -20,6 +20,7 @@ from tmrca_dask.genomes.formats.stream import concurrently
 from tmrca_dask.genomes.formats.vcf import open_vcf
 from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.store import Genomes
+from tmrca_dask.genomes.table import MAX_POSITION
 from tmrca_dask.genomes.text import quoted
 from tmrca_dask.genomes.vcz import assemble, whole
 from tmrca_dask.genomes.vcz.convert import Conversion, Feed, conversion_seconds, convert, plan_conversions
@@ -47,6 +48,13 @@ class Needs:
     id_flank_bp: int = 0
     everything: bool = False
     phase: bool = False
+
+    @classmethod
+    def whole(cls, contigs: Sequence[str] | None, *, phase: bool) -> "Needs":
+        """These contigs, or else all."""
+        return cls(
+            [(contig, 0, MAX_POSITION) for contig in contigs or ()], everything=not contigs, phase=phase
+        )
 
     def __or__(self, other: "Needs") -> "Needs":
         return Needs(

@@ -56,12 +56,9 @@ class Genomes:
     def _outline(self, contig: str) -> Outline:
         return self.outlines[match_contig(contig, self.outlines) or contig]
 
-    def _is_imported(self, contig: str, start: int, end: int) -> bool:
-        lacking = self._outline(contig).lacking
-        return bool(lacking.starts.searchsorted(end) <= lacking.ends.searchsorted(start, "right"))
-
     def _imported(self, contig: str, start: int, end: int) -> Track:
-        if end > start and not self._is_imported(contig, start, end):
+        lacking = self._outline(contig).lacking
+        if end > start and lacking.starts.searchsorted(end) > lacking.ends.searchsorted(start, "right"):
             raise TmrcaError(f"{contig}:{start + 1}-{end} is not among the regions imported for this job.")
         return self.track(contig)
 
@@ -103,20 +100,6 @@ class Genomes:
         return list(
             dict.fromkeys(found for part, name in files for found in search_ids(part.id_pages(name), wanted))
         )
-
-    def find_ids(self, ids: Sequence[str]) -> dict[str, list[Record]]:
-        """The records of each ID that has any."""
-        found: dict[str, list[Record]] = {}
-        for name, contig, position in self.locate_ids(ids):
-            if not self._is_imported(contig, position - 1, position):
-                found.setdefault(name, []).append(
-                    Record(self._outline(contig).contig, position, name, (), None)
-                )
-            elif records := [
-                record for record in self.find(contig, position) if name in record.id.split(";")
-            ]:
-                found.setdefault(name, []).extend(records)
-        return found
 
     def carriers(self, contig: str, position: int, allele: str, samples: np.ndarray) -> np.ndarray:
         """int8[2 * samples]: 1, 0, MISSING or ABSENT. A heterozygote without phase is MISSING twice.

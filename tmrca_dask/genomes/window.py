@@ -23,7 +23,7 @@ class Record(NamedTuple):
     id: str
     """Several are joined by `;`, and none is the empty string."""
     alleles: tuple[str, ...]
-    """Upper case, REF first. Empty for a record whose genotypes the job has not imported."""
+    """Upper case, REF first."""
     ancestral: str | None
     """One of `alleles`, where INFO/AA names one."""
     filtered: bool = False
@@ -72,11 +72,9 @@ class Window:
             return self.calls
         return np.where(np.repeat(self.unphased, 2, axis=1), np.int8(MISSING), self.calls)
 
-    def biallelic(self, columns: np.ndarray | slice = slice(None)) -> Biallelic:
-        """The sites with exactly two alleles among these columns of `phased_calls`."""
-        sites, codes, calls = two_allele_sites(
-            self.phased_calls, np.arange(self.calls.shape[1])[columns].copy()
-        )
+    def biallelic(self) -> Biallelic:
+        """The sites with exactly two alleles in `phased_calls`."""
+        sites, codes, calls = two_allele_sites(self.phased_calls)
         ancestral = self.ancestral[sites]
         return Biallelic(
             sites,

@@ -1,7 +1,7 @@
 """An analysis's finished results, as the report and the Python API read them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +13,9 @@ from tmrca_dask.analyses.contract import Params
 from tmrca_dask.analyses.registry import params_types
 from tmrca_dask.analyses.section import Columns
 from tmrca_dask.core import storage
-from tmrca_dask.results.layout import Layout, check_format
+from tmrca_dask.results.layout import Layout
 from tmrca_dask.results.provenance import Provenance, read_provenance
-from tmrca_dask.results.tables import FORMAT_VERSION
+from tmrca_dask.results.tables import open_table
 
 if TYPE_CHECKING:
     import zarr
@@ -64,13 +64,8 @@ class StoredResults:
     def zarr_url(self, name: str) -> str:
         return storage.join(self.layout.folder(self.name), f"{name}.zarr")
 
-    @contextmanager
-    def parquet(self, table: str) -> Iterator[pq.ParquetFile]:
-        url = self.layout.table(self.name, table)
-        system, path = storage.filesystem(url)
-        with system.open(path) as raw, pq.ParquetFile(raw) as file:
-            check_format(url, int(file.schema_arrow.metadata[b"format_version"]), FORMAT_VERSION)
-            yield file
+    def parquet(self, table: str) -> AbstractContextManager[pq.ParquetFile]:
+        return open_table(self.layout.table(self.name, table))
 
     def _params(self, name: str) -> Params:
         entry = self.job["analyses"][name]

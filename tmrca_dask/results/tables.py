@@ -1,6 +1,7 @@
 """Result tables: Parquet, written and read as streams, with a TSV twin."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -88,16 +89,20 @@ def _to_arrow(values: Any, kind: pa.DataType, length: int) -> pa.Array:
     return _to_arrow([values], kind, 1).take(np.zeros(length, np.int8))
 
 
-def table_reader(layout: Layout, analysis: str) -> TableReader:
-    return lambda name: read_batches(layout.table(analysis, name))
-
-
-def read_batches(url: str, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+@contextmanager
+def open_table(url: str) -> Iterator[pq.ParquetFile]:
     system, path = storage.filesystem(url)
-    with system.open(path) as file:
-        table = pq.ParquetFile(file)
-        check_format(url, int(table.schema_arrow.metadata[b"format_version"]), FORMAT_VERSION)
-        yield from table.iter_batches(columns=columns, use_threads=False)
+    with system.open(path) as raw, pq.ParquetFile(raw) as file:
+        check_format(url, int(file.schema_arrow.metadata[b"format_version"]), FORMAT_VERSION)
+        yield file
+
+
+def table_reader(layout: Layout, analysis: str) -> TableReader:
+    def read(name: str) -> Iterator[pa.RecordBatch]:
+        with open_table(layout.table(analysis, name)) as file:
+            yield from file.iter_batches(use_threads=False)
+
+    return read
 
 
 def write_tsv_twin(parquet_path: Path) -> bool:

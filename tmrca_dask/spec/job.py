@@ -27,38 +27,15 @@ from tmrca_dask.analyses.registry import params_types
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.model import JobPath, Model, OneOrMore, Whole
-from tmrca_dask.genomes.map_formats import CM_PER_MB, MAX_RATE, Format, Unit
+from tmrca_dask.genomes.map_formats import Format, Unit
 from tmrca_dask.genomes.masks import SAMPLE
+from tmrca_dask.genomes.rates import EffectiveSize, MutationRate, RecombinationRate
 from tmrca_dask.genomes.text import quoted, suggestion
 from tmrca_dask.spec.document import Document, Node, Problem, read_document
 from tmrca_dask.spec.loader import refusal, validate
 
-_MIN_RATE = 1e-13
-_MAX_MUTATION_RATE = 1e-4
 _MAX_NAME_BYTES = 120
 _RESERVED_NAMES = ("report.html", "provenance", "provenance.json")
-
-
-def _recombination_rate(rate: float) -> float:
-    if rate > MAX_RATE:
-        readings = [f"If it is in cM/Mb, write {rate * CM_PER_MB:.6g}"]
-        if rate < 0.1:
-            readings += [f"if in Morgans per Mb, {rate / 1e6:.6g}", "if it is rho per base, divide it by 4N"]
-        raise ValueError(f"{rate:g} is too high for a rate per base per generation. {'; '.join(readings)}")
-    if rate < _MIN_RATE:
-        raise ValueError(f"{rate:g} is too low for a rate per base per generation: 1 cM/Mb is 1e-8")
-    return rate
-
-
-def _mutation_rate(rate: float) -> float:
-    if rate > _MAX_MUTATION_RATE:
-        reading = f"If it is per Mb, write {rate / 1e6:.6g}; if it is theta per base, divide it by 4N"
-        if rate >= 0.1:
-            reading = f"If it is in units of 1e-8, write {rate * 1e-8:.6g}"
-        raise ValueError(f"{rate:g} is too high for a rate per base per generation. {reading}")
-    if rate < _MIN_RATE:
-        raise ValueError(f"{rate:g} is too low for a rate per base per generation: humans have about 1.3e-8")
-    return rate
 
 
 def _analysis_name(name: str) -> str:
@@ -87,14 +64,13 @@ def _output(value: str, info: ValidationInfo) -> str:
     return storage.resolve(value, (info.context or {}).get("folder") or os.getcwd())
 
 
-Rate = Annotated[float, AfterValidator(_recombination_rate)]
 AnalysisName = Annotated[str, AfterValidator(_analysis_name)]
 
 
 class RecombinationKeys(Model):
     """Either a uniform `rate` or a `map`."""
 
-    rate: Rate | None = None
+    rate: RecombinationRate | None = None
     """Per base per generation: 1 cM/Mb is 1e-8."""
     map: OneOrMore[JobPath] | None = None
     """A genetic map: a path, a glob or a list."""
@@ -104,7 +80,7 @@ class RecombinationKeys(Model):
     """The map's layout, where its header or its values don't show it."""
     unit: Unit | None = None
     """Of the map's cumulative column (cM or M), or else of its rates (cM/Mb or per_base)."""
-    mean_rate: Rate | None = None
+    mean_rate: RecombinationRate | None = None
     """Per base per generation: the rate that 1 stands for in a relative map, or any other map's new mean."""
     contig: str | None = None
     """The contig of a map that names none, in its columns or in its file's name."""
@@ -152,11 +128,11 @@ class Job(Model):
     """The folder for results."""
     seed: Annotated[Whole, Field(ge=0, lt=2**63)] = 1
     """The same seed gives the same numbers, on any cluster."""
-    mutation_rate: Annotated[float, AfterValidator(_mutation_rate)]
+    mutation_rate: MutationRate
     """Per base per generation, such as 1.25e-8."""
     generation_years: Annotated[float, Field(gt=0, le=10_000)] | None = None
     """The years in a generation. It adds the `*_years` columns."""
-    effective_size: Annotated[float, Field(ge=2, le=1e12)] | None = None
+    effective_size: EffectiveSize | None = None
     """In diploid individuals."""
     recombination: RecombinationKeys | None = None
     """Either `{rate: 1e-8}`, per base per generation, or `{map: FILE}`."""

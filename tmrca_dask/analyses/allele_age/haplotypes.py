@@ -6,18 +6,23 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
 
 from tmrca_dask.analyses.allele_age.estimate import Locus, Rates, date_replicate
 from tmrca_dask.analyses.allele_age.hmm.phase import NO_PARTNER
-from tmrca_dask.analyses.allele_age.hmm.sides import Region, segregating
+from tmrca_dask.analyses.allele_age.hmm.sides import Region
 from tmrca_dask.analyses.allele_age.params import Method
 from tmrca_dask.analyses.allele_age.pooling import pool, pooled_draws
 from tmrca_dask.core.errors import InputError, Skip
 from tmrca_dask.core.identity import generator
+from tmrca_dask.core.model import Model
+from tmrca_dask.genomes.rates import MAX_RATE, EffectiveSize, MutationRate, RecombinationRate
+from tmrca_dask.genomes.window_kernels import segregating
 
-# No organism's rate per base per generation comes near this.
-_HIGHEST_RATE = 1e-4
+
+class _Rates(Model):
+    mutation_rate: MutationRate
+    recombination_rate: RecombinationRate | None
+    effective_size: EffectiveSize | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,17 +82,15 @@ def date_haplotypes(
 
     Raises InputError, also where no age exists, as for an allele with too few carriers.
     """
-    options = _method(method)
+    options = Method.of(**method)
+    _Rates.of(
+        mutation_rate=mutation_rate, recombination_rate=recombination_rate, effective_size=effective_size
+    )
     where = _along_sites("positions", positions, len(np.asarray(positions))).astype(np.int64)
     if np.any(np.diff(where) == 0):
         raise InputError("`positions` must rise strictly: keep one site at each position.")
     if position not in where:
         raise InputError(f"`positions` does not include {position}, the site to date.")
-    for name, rate in (("mutation_rate", mutation_rate), ("recombination_rate", recombination_rate)):
-        if rate is not None and not 0 < rate < _HIGHEST_RATE:
-            raise InputError(f"`{name}` is per base per generation, such as 1e-8, and cannot be {rate}.")
-    if effective_size is not None and not 1 <= effective_size < np.inf:
-        raise InputError(f"`effective_size` is a number of diploids, and cannot be {effective_size}.")
     if morgans is None and recombination_rate is not None:
         morgans = where * recombination_rate
     elif morgans is None or recombination_rate is not None:
@@ -99,7 +102,7 @@ def date_haplotypes(
     rows = segregating(calls)
     rows = rows[rows != centre]
     on_map = _along_sites("morgans", morgans, len(where))
-    if not 0 < np.ptp(on_map) < _HIGHEST_RATE * np.ptp(where):
+    if not 0 < np.ptp(on_map) < MAX_RATE * np.ptp(where):
         raise InputError("`morgans` must rise along the sites, in Morgans: divide centimorgans by 100.")
     bases = _along_sites("callable_bp", where if callable_bp is None else callable_bp, len(where))
     region = Region(
@@ -135,14 +138,6 @@ def date_haplotypes(
         draws=pooled_draws(replicates, "tmrca_generations"),
         replicates=replicates,
     )
-
-
-def _method(keys: Mapping[str, Any]) -> Method:
-    try:
-        return Method(**keys)
-    except ValidationError as error:
-        problems = (": ".join([*map(str, found["loc"]), found["msg"]]) for found in error.errors())
-        raise InputError("; ".join(problems)) from None
 
 
 def _calls(values: ArrayLike, sites: int) -> np.ndarray:

@@ -19,6 +19,7 @@ from tmrca_dask.analyses.section import (
     rounded,
     scientific,
     select,
+    span,
 )
 from tmrca_dask.genomes.text import counted
 
@@ -52,8 +53,7 @@ def _facts(charts: AgeCharts) -> list[Fact]:
         )
     ]
     if charts.sound.any():
-        times = charts.time("tmrca", charts.sound)
-        extent = " to ".join(dict.fromkeys(map(rounded, (times.min(), times.max()))))
+        extent = span(charts.time("tmrca", charts.sound))
         facts.append(Fact(extent, f"{unit.name}: the estimates that can be quoted"))
     troubles = {
         "unsound": (statuses["done"] - charts.sound.sum(), "flagged, and not to be quoted"),
@@ -197,8 +197,7 @@ def _methods(charts: AgeCharts) -> str:
             "coefficients and the ages of the mutations assume a constant, additive advantage since a "
             "single origin."
         )
-    sizes = np.unique(charts.ages["effective_size"][charts.done])
-    extent = " to ".join(dict.fromkeys(map(rounded, sizes[[0, -1]]))) if sizes.size else ""
+    extent = span(charts.ages["effective_size"][charts.done])
     source = "taken to be" if params.published or "effective_size" in job else "estimated from diversity, at"
     return (
         "We estimated the time to the most recent common ancestor (TMRCA) of each allele's carriers with "

@@ -9,7 +9,7 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age.estimate import LATER_ESS, Locus, Rates, Reach, date_replicate
 from tmrca_dask.analyses.allele_age.hmm.phase import NO_PARTNER
-from tmrca_dask.analyses.allele_age.hmm.sides import Region, segregating
+from tmrca_dask.analyses.allele_age.hmm.sides import Region
 from tmrca_dask.analyses.allele_age.params import Method
 from tmrca_dask.analyses.allele_age.pooling import pool
 from tmrca_dask.analyses.allele_age.tables import REPLICATES
@@ -19,6 +19,7 @@ from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.maps import MapWindow
 from tmrca_dask.genomes.store import ABSENT, MISSING, Genomes, Window
 from tmrca_dask.genomes.variants import Site
+from tmrca_dask.genomes.window_kernels import segregating
 
 _COLUMNS = {column.name for column in REPLICATES.columns}
 

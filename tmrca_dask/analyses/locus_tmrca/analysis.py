@@ -23,8 +23,8 @@ from tmrca_dask.analyses.locus_tmrca.counts import CountTask, count_individuals,
 from tmrca_dask.analyses.locus_tmrca.fits import FitTask, fit_individuals, fit_population
 from tmrca_dask.analyses.locus_tmrca.groups import Cohort, cohorts
 from tmrca_dask.analyses.locus_tmrca.layout import AUTOSOMES, Loci
-from tmrca_dask.analyses.locus_tmrca.notes import filter_notes
 from tmrca_dask.analyses.locus_tmrca.params import LocusTmrcaParams
+from tmrca_dask.analyses.locus_tmrca.screen import screen
 from tmrca_dask.analyses.locus_tmrca.tables import GROUPS, TABLES
 from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
 from tmrca_dask.core.errors import InputError
@@ -78,6 +78,7 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
                 f"None of the {self._listed:,} loci has a base that the genomes cover and the mask allows. "
                 "Check that `loci`, `mask` and `genomes` are of one build and region, or lower `gap_bp`."
             )
+        self._filter_note = screen(genomes, self._blocks, accepted=params.accept_filtered)
         self._cohorts = cohorts(params, study.settings.samples, sum(map(len, self._blocks)))
         self._baselines = _baselines(params, self._cohorts, sum(map(len, self._blocks)))
         self._pooled = params.within == "population"
@@ -87,10 +88,7 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
     def needs(cls, params: LocusTmrcaParams, settings: Settings, survey: Survey) -> Needs:
         found = cohorts(params, settings.samples)
         _baselines(params, found, 1)
-        if settings.mask.per_sample:
-            # Reading each genome's masks now shows a bad one before anything is imported.
-            for index in np.unique(np.concatenate([cohort.samples for cohort in found])):
-                settings.mask.callable("", 0, 0, settings.samples.names[index])
+        settings.mask.check_own(settings.samples.names[index] for each in found for index in each.samples)
         phase = params.within == "population"
         if params.loci.bed:
             loci = layout.read_loci(
@@ -99,8 +97,7 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
             return Needs(
                 [(part.contig, *part.flanked) for each in loci for part in each.stretches()], phase=phase
             )
-        regions = [(contig, 0, MAX_POSITION) for contig in params.contigs or ()]
-        return Needs(regions, everything=not regions, phase=phase)
+        return Needs.whole(params.contigs, phase=phase)
 
     @classmethod
     def forecast(cls, params: LocusTmrcaParams, settings: Settings, survey: Survey) -> Forecast:
@@ -180,10 +177,8 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
         Collector(self._layout, self._cohorts, self._baselines, self.study.settings.effective_size).write(
             fits, output
         )
-        if all(fit.outcome for fit in fits.values()):
-            samples = np.unique(np.concatenate([cohort.samples for cohort in self._cohorts]))
-            for note in filter_notes(self.study.genomes, self._blocks, samples):
-                output.note(note)
+        if self._filter_note:
+            output.note(self._filter_note)
 
     @classmethod
     def summary(cls, read: TableReader) -> Summary:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from tmrca_dask.analyses.locus_tmrca.estimators import VARIANCE_CUTOFF, RobbinsTable, robbins_table
 from tmrca_dask.analyses.locus_tmrca.partition_kernels import partition_loci
 from tmrca_dask.analyses.locus_tmrca.population_kernels import chances_of_varying, draw_tables
+from tmrca_dask.core.errors import InputError
 
 MAX_TABLES = 100
 """The paper builds a table for every pair across the root. Their average has settled long before."""
@@ -98,7 +99,7 @@ def tang_partition(
     """
     codes = np.asarray(haplotypes)
     if codes.ndim != 2 or codes.shape[1] < 2 or codes.dtype.kind not in "biu" or codes.max(initial=0) > 3:
-        raise ValueError("haplotypes must be [sites, two or more haplotypes] of allele codes up to 3")
+        raise InputError("haplotypes must be [sites, two or more haplotypes] of allele codes up to 3")
     calls = np.require(codes, np.int8, ["C", "W"])
     first, last = np.array(first_site, np.int64, ndmin=1), np.array(last_site, np.int64, ndmin=1)
     if (
@@ -106,7 +107,7 @@ def tang_partition(
         or first.ndim != 1
         or ((first < 0) | (last < first) | (last > len(calls))).any()
     ):
-        raise ValueError("first_site and last_site must give a range of rows for each locus")
+        raise InputError("first_site and last_site must give a range of rows for each locus")
     exists = np.full((first.size, calls.shape[1]), present, bool)
 
     offsets = np.append(0, np.cumsum(last - first + 1))

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tmrca_dask.core.errors import InputError
+
 VARIANCE_CUTOFF = 0.1
 
 
@@ -70,7 +72,7 @@ def common_exposure(exposure: np.ndarray) -> float:
 def checked(values: ArrayLike, name: str, *, positive: bool = False) -> np.ndarray:
     array = np.asarray(values, dtype=float)
     if not (np.isfinite(array) & (array > 0 if positive else array >= 0)).all():
-        raise ValueError(f"{name} must be finite and {'above zero' if positive else 'not negative'}")
+        raise InputError(f"{name} must be finite and {'above zero' if positive else 'not negative'}")
     return array
 
 

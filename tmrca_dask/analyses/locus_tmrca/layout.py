@@ -80,7 +80,7 @@ def estimated_blocks(span_bp: int, locus_bp: int) -> int:
 
 def place(params: LocusTmrcaParams, genomes: Genomes) -> tuple[list[Loci], int]:
     """The loci on the contigs to analyse, in their order, and how many there are on any contig."""
-    contigs = chosen_contigs(params, genomes.contigs)
+    contigs = named_contigs(params.contigs, genomes.contigs, "contigs")
     if not params.loci.bed:
         extents = {}
         for contig in contigs:
@@ -119,14 +119,9 @@ def callable_bases(loci: Loci, genomes: Genomes, mask: Mask, *, from_bed: bool) 
     return wanted - lacking
 
 
-def chosen_contigs(params: LocusTmrcaParams, available: Mapping[str, int | None]) -> list[str]:
-    wanted = named_contigs(params.contigs, available, "contigs") if params.contigs else available
-    return [contig for contig in available if contig in wanted]
-
-
 def contigs_apart(params: LocusTmrcaParams, available: Mapping[str, int | None]) -> set[str]:
     if params.fit_apart is not None:
-        return named_contigs(params.fit_apart, available, "fit_apart")
+        return set(named_contigs(params.fit_apart, available, "fit_apart"))
     return {contig for name in _SEX_AND_ORGANELLE if (contig := match_contig(name, available))}
 
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from tmrca_dask.analyses.locus_tmrca.estimators import checked
 from tmrca_dask.analyses.locus_tmrca.prior import Baseline, Grid, fit_prior, quantile, time_grid
+from tmrca_dask.core.errors import InputError
 from tmrca_dask.genomes.cells import to_arrow, to_numpy
 
 MIN_LOCI = 100
@@ -19,7 +20,7 @@ Likelihood = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """From each cell's count and exposure to its likelihood over the grid, up to a factor for each cell."""
 
 
-class TooFewLoci(ValueError):
+class TooFewLoci(InputError):
     """The loci say too little about the distribution of times for it to serve as a prior."""
 
 
@@ -46,7 +47,7 @@ def mixture_tmrca(differences: ArrayLike, exposure: ArrayLike) -> MixtureFit:
     """
     counts = checked(differences, "differences")
     if counts.ndim != 1 or (counts % 1).any():
-        raise ValueError("differences must be one whole number for each locus")
+        raise InputError("differences must be one whole number for each locus")
     exposure = np.broadcast_to(checked(exposure, "exposure", positive=True), counts.shape)
     require_enough(counts)
     mean_time = counts.sum() / exposure.sum()

@@ -3,21 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from tmrca_dask.analyses.locus_tmrca.layout import AUTOSOMES, Loci
+from tmrca_dask.analyses.locus_tmrca.layout import AUTOSOMES
 from tmrca_dask.analyses.locus_tmrca.mixture import MIN_LOCI, MIN_VARIABLE_LOCI
+from tmrca_dask.analyses.locus_tmrca.screen import LEAST_DIVERSITY
 from tmrca_dask.genomes.contigs import contig_key
-from tmrca_dask.genomes.store import Genomes
 from tmrca_dask.genomes.text import listed
 
 Row = Mapping[str, Any]
-
-_LEAST_DIVERSITY = 1e-4
-"""Differences for each base between two haplotypes. Human genomes have seven times as many, or more."""
-_LEAST_SINGLETONS = 0.1
-"""As a share of the mean distance between haplotypes, which they equal at constant size."""
-_SCREENED_BLOCKS, _SCREENED_BP, _SCREENED_SAMPLES = 3, 50_000, 300
 
 
 def group_notes(rows: Sequence[Row], effective_size: float | None) -> Iterator[str]:
@@ -30,7 +22,7 @@ def group_notes(rows: Sequence[Row], effective_size: float | None) -> Iterator[s
         scale = 2 - 2 / row["haplotypes"]
         if effective_size:
             return bool(row["mean_generations"] < scale * 2 * effective_size / 4)
-        return bool(row["differences"] < scale * _LEAST_DIVERSITY * row["callable_bp"])
+        return bool(row["differences"] < scale * LEAST_DIVERSITY * row["callable_bp"])
 
     if names := _names([row for row in rows if row["status"] == "failed"]):
         yield f"Incomplete: work failed for {names}, so the tables lack those loci. Run the job again."
@@ -59,28 +51,6 @@ def group_notes(rows: Sequence[Row], effective_size: float | None) -> Iterator[s
         yield (
             f"Times are under a fifth of the autosomes' in {names}. If the file writes haploid calls as "
             "homozygous, they mean nothing: leave that contig out with `contigs`."
-        )
-
-
-def filter_notes(genomes: Genomes, blocks: Sequence[Loci], samples: np.ndarray) -> Iterator[str]:
-    """Looks for singletons in a few blocks, as a frequency filter leaves next to none."""
-    if samples.size < 10:
-        return
-    samples = samples[:: samples.size // _SCREENED_SAMPLES + 1]
-    singletons, diversity = 0, 0.0
-    for block in blocks[:: len(blocks) // _SCREENED_BLOCKS + 1]:
-        start = block.span[0]
-        end = block.ends[np.cumsum(block.ends - block.starts)[:-1].searchsorted(_SCREENED_BP)]
-        calls = genomes.read(
-            block.contig, start, min(int(end), block.span[1]), samples, within=block.bases
-        ).calls
-        reference, other = np.count_nonzero(calls == 0, axis=1), np.count_nonzero(calls > 0, axis=1)
-        singletons += int(np.count_nonzero(np.minimum(reference, other) == 1))
-        diversity += (2 * reference * other / np.maximum(reference + other, 1) ** 2).sum()
-    if diversity > 20 and singletons < _LEAST_SINGLETONS * diversity:
-        yield (
-            "The genomes have next to no singletons, as after a frequency filter. The variants removed are "
-            "differences not seen, so every time is too young. Use the unfiltered calls."
         )
 
 

@@ -49,5 +49,7 @@ class LocusTmrcaParams(Params):
     """Robbins' estimate is reported for counts at which its variance is below this."""
     robbins_bp: Whole | None = Field(None, ge=1, le=MAX_LOCUS_BP)
     """The callable length to which Robbins' estimator cuts loci. By default, that which keeps most bases."""
+    accept_filtered: bool = False
+    """Go on with genomes that list only their common variants, although their times are then too young."""
     compare_with: OneOrMore[str] | None = None
     """Groups against which to compare every other. By default all of up to 50 groups, and else the first."""

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from tmrca_dask.core.jit import kernel
+from tmrca_dask.genomes.window_kernels import allele_range
 
 SCORE_CUTOFF = 0.2
 """Pairs less probable than this share of the most probable pair never seed the clades."""
@@ -74,10 +75,7 @@ def _pack(calls: np.ndarray, first: int, last: int) -> tuple[np.ndarray, int]:
     sites = 0
     for site in range(first, last):
         row = calls[site]
-        highest, lowest = np.int8(-1), np.uint8(255)
-        for haplotype in range(haplotypes):
-            highest = max(highest, row[haplotype])
-            lowest = min(lowest, np.uint8(row[haplotype]))
+        lowest, highest = allele_range(calls, site)
         if highest <= lowest:
             continue
         word, shift = packed[sites // _SITES_PER_WORD], np.uint64(3 * (sites % _SITES_PER_WORD))

@@ -19,8 +19,8 @@ from tmrca_dask.analyses.section import (
     Stored,
     mask_sentence,
     rates_sentence,
-    rounded,
     select,
+    span,
     time_unit,
 )
 from tmrca_dask.genomes.samples import ALL
@@ -72,8 +72,7 @@ class _Loci:
         ]
         if self.fitted.size:
             means = self.groups["mean_generations"][self.fitted] * self.unit.per_generation
-            extent = " to ".join(dict.fromkeys([rounded(means.min()), rounded(means.max())]))
-            facts.append(Fact(extent, f"{self.unit.name}: mean TMRCA on {self.chromosomes}"))
+            facts.append(Fact(span(means), f"{self.unit.name}: mean TMRCA on {self.chromosomes}"))
         return facts
 
     def blocks(self) -> list[Block]:

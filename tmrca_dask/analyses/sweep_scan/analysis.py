@@ -28,7 +28,6 @@ from tmrca_dask.analyses.sweep_scan.peaks import Peak, Profile
 from tmrca_dask.analyses.sweep_scan.scores import GapRules
 from tmrca_dask.core.identity import digest
 from tmrca_dask.genomes.contigs import contig_key, named_contigs
-from tmrca_dask.genomes.table import MAX_POSITION
 from tmrca_dask.genomes.text import counted, listed
 
 _EDGES_VERSION = 1
@@ -49,7 +48,7 @@ class SweepScan(Analysis[SweepScanParams]):
         }
         self._blocks = {
             contig: list(layout.blocks(params, study, contig))
-            for contig in _contigs(params, study.genomes.contigs)
+            for contig in named_contigs(params.contigs, study.genomes.contigs, "contigs")
         }
         self._rules = GapRules(params.max_gap_bp, None if study.settings.mask.given else params.gap_scale_bp)
         # By population and contig, the outcome of each block.
@@ -60,12 +59,9 @@ class SweepScan(Analysis[SweepScanParams]):
 
     @classmethod
     def needs(cls, params: SweepScanParams, settings: Settings, survey: Survey) -> Needs:
-        members = _members(params, settings)
-        if settings.mask.per_sample:
-            for index in np.unique(np.concatenate(list(members.values()))):
-                settings.mask.callable("", 0, 0, settings.samples.names[index])
-        regions = [(contig, 0, MAX_POSITION) for contig in params.contigs or ()]
-        return Needs(regions, everything=not regions, phase=True)
+        members = np.unique(np.concatenate(list(_members(params, settings).values())))
+        settings.mask.check_own(settings.samples.names[index] for index in members)
+        return Needs.whole(params.contigs, phase=True)
 
     @classmethod
     def forecast(cls, params: SweepScanParams, settings: Settings, survey: Survey) -> Forecast:
@@ -230,11 +226,6 @@ class SweepScan(Analysis[SweepScanParams]):
 def _members(params: SweepScanParams, settings: Settings) -> dict[str, np.ndarray]:
     labels = params.populations or settings.samples.finest_populations
     return {label: settings.samples.members(label) for label in labels}
-
-
-def _contigs(params: SweepScanParams, available: Mapping[str, int | None]) -> list[str]:
-    wanted = named_contigs(params.contigs, available, "contigs") if params.contigs else available
-    return [contig for contig in available if contig in wanted]
 
 
 def _plain(labelled: Callable[[], Iterator[tuple[str, Any, Unit]]]) -> Callable[[], Iterator[Unit]]:

@@ -11,7 +11,7 @@ from tmrca_dask.analyses.contract import Result
 from tmrca_dask.analyses.sweep_scan.blocks import Sites, score_block
 from tmrca_dask.analyses.sweep_scan.candidates import Surroundings, candidate, reach, scored_sites
 from tmrca_dask.analyses.sweep_scan.collect import block_columns, candidate_rows
-from tmrca_dask.analyses.sweep_scan.kernels import MOST_HAPLOTYPES, count_alleles
+from tmrca_dask.analyses.sweep_scan.kernels import MOST_HAPLOTYPES
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
 from tmrca_dask.analyses.sweep_scan.peaks import Peak, Profile
 from tmrca_dask.analyses.sweep_scan.scores import GapRules
@@ -19,6 +19,7 @@ from tmrca_dask.analyses.sweep_scan.standardise import POOLED_SITES
 from tmrca_dask.analyses.sweep_scan.tables import CANDIDATES
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.genomes.window import MISSING
+from tmrca_dask.genomes.window_kernels import allele_counts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +59,7 @@ def scan_haplotypes(
     `polarised` if 1 is the derived allele. `positions` are 1-based, `morgans` is the genetic map at each,
     and `settings` are keys of `kind: sweep_scan`, such as `window_bp`.
     """
-    params = SweepScanParams(**settings)
+    params = SweepScanParams.of(**settings)
     scored = score_contig(haplotypes, positions, morgans, polarised, params)
     profile = profile_of({contig: scored}, params)
     if not profile.has_scale:
@@ -100,7 +101,7 @@ def score_contig(
         np.tile(np.array([b"0", b"1"]), (len(position), 1)),
         np.full(len(position), polarised),
         np.column_stack([position, distance, position]).astype(float),
-    ).select(count_alleles(alleles).min(axis=1) > 0)
+    ).select(allele_counts(alleles).min(axis=1) > 0)
     step = params.window_bp
     edges = np.arange((position[0] - 1) // step * step, position[-1] + step, step)
     block = score_block(sites, edges, GapRules(params.max_gap_bp, params.gap_scale_bp), params.min_frequency)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tmrca_dask.analyses.contract import Result
-from tmrca_dask.analyses.sweep_scan.kernels import count_alleles
 from tmrca_dask.analyses.sweep_scan.scores import GapRules, Stretch, all_pairs, garud_h, haplotype_scores
 from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.maps import MapWindow
 from tmrca_dask.genomes.store import ABSENT, MISSING, Genomes
+from tmrca_dask.genomes.window_kernels import allele_counts
 
 
 class Sites(NamedTuple):
@@ -102,7 +102,7 @@ def score_block(
     after: Iterable[Result] = (),
 ) -> Result:
     """Raw scores of the common sites, and Garud's H. `before` and `after` are `edges`, nearest first."""
-    counts = count_alleles(sites.alleles)
+    counts = allele_counts(sites.alleles)
     called = counts.sum(axis=1)
     scored = counts.min(axis=1) / called >= min_frequency
     raw = haplotype_scores(

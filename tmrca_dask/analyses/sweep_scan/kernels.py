@@ -217,19 +217,6 @@ def parting_rows(alleles: np.ndarray, matching: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def count_alleles(alleles: np.ndarray) -> np.ndarray:
-    """int64[sites, 2]."""
-    counts = np.empty((len(alleles), 2), np.int64)
-    for row in range(len(alleles)):
-        zeros = ones = np.uint32(0)
-        for j in range(alleles.shape[1]):
-            zeros = np.uint32(zeros + (alleles[row, j] == 0))
-            ones = np.uint32(ones + (alleles[row, j] == 1))
-        counts[row, 0], counts[row, 1] = zeros, ones
-    return counts
-
-
-@kernel
 def fingerprints(alleles: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """uint64[windows, haplotypes], equal where two have the same calls in the rows between two bounds."""
     result = np.zeros((len(bounds) - 1, alleles.shape[1]), np.uint64)

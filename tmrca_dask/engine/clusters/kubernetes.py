@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
@@ -44,10 +44,9 @@ class PodOptions(Model):
 class KubernetesCluster(QueuedCluster):
     def __init__(self, profile: Profile, workers: int | None) -> None:
         try:
-            self._options = PodOptions.model_validate(profile.options)
-        except ValidationError as error:
-            problems = (f"`options.{problem['loc'][0]}`: {problem['msg']}." for problem in error.errors())
-            raise InputError(f"In the profile, {' '.join(problems)}") from None
+            self._options = PodOptions.of(**profile.options)
+        except InputError as error:
+            raise InputError(f"In the profile's `options`, {error}") from None
         super().__init__(profile, workers, self._options.cores)
         self.scheduler_options = self._options.scheduler_options
         self._run = f"tmrca-{uuid.uuid4().hex[:8]}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import inspect
 import os
 import re
@@ -18,6 +17,7 @@ from tmrca_dask.core.errors import InputError
 from tmrca_dask.engine.clusters import keys
 from tmrca_dask.engine.clusters.processes import POOL_MODULE
 from tmrca_dask.engine.clusters.providers import provider
+from tmrca_dask.genomes.text import suggestion
 from tmrca_dask.spec.profile import Profile
 
 if TYPE_CHECKING:
@@ -185,8 +185,7 @@ class Scripts:
             if key in _REPLACED_OPTIONS:
                 raise InputError(f"{where} is not used. {_REPLACED_OPTIONS[key]}.")
             if key not in known:
-                nearest = difflib.get_close_matches(key, known - _REPLACED_OPTIONS.keys(), n=1)
-                hint = f" Did you mean `{nearest[0]}`?" if nearest else ""
+                hint = suggestion(key, known - _REPLACED_OPTIONS.keys())
                 raise InputError(f"{where} is not an option of dask-jobqueue for {self._kind}.{hint}")
             if key in _WORD_OPTIONS and not re.fullmatch(r"[\w.,:@/+=-]+", str(value)):
                 raise InputError(f"{where} is {value!r}. It must be one word, without quotes or spaces.")

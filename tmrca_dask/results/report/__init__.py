@@ -1,6 +1,5 @@
 """One self-contained page for a whole job. Each analysis supplies its own section."""
 
-import contextlib
 import logging
 from collections.abc import Sequence
 
@@ -23,6 +22,3 @@ def write_report(output: str, analyses: Sequence[str]) -> None:
             storage.redact(str(error)),
             exc_info=_log.isEnabledFor(logging.DEBUG),
         )
-        # An earlier run's report would pass for this one's.
-        with contextlib.suppress(OSError):
-            storage.remove(layout.report)

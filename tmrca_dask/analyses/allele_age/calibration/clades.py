@@ -24,6 +24,7 @@ from tmrca_dask.analyses.allele_age.calibration.tally import (
 )
 from tmrca_dask.analyses.allele_age.hmm.sides import Side
 from tmrca_dask.core.jit import kernel
+from tmrca_dask.genomes.window_kernels import count_alleles
 
 # Distances ahead are in the differences expected between two panel haplotypes. A split is a crossover if it
 # recurs within a distance that grows with the chance that a crossover would bring in that allele.
@@ -118,21 +119,12 @@ def _panel_frequencies(carriers: np.ndarray, panel: np.ndarray) -> tuple[np.ndar
     frequency = np.empty(len(panel))
     novel = private = 0
     for site in range(len(panel)):
-        zeros, ones = _count_alleles(panel[site])
-        frequency[site] = ones / max(zeros + ones, 1)
+        zeros, ones = count_alleles(panel, site)
+        frequency[site] = ones / max(int(zeros + ones), 1)
         private += min(zeros, ones) == 1
         if zeros == 0 or ones == 0:
-            novel += _count_alleles(carriers[site])[0 if ones else 1]
+            novel += int(count_alleles(carriers, site)[0 if ones else 1])
     return frequency, novel / carriers.shape[1], private / panel.shape[1]
-
-
-@kernel(inline=True)
-def _count_alleles(calls: np.ndarray) -> tuple[int, int]:
-    """The zeros and the ones. Narrow sums vectorise better."""
-    zeros = ones = np.int32(0)
-    for i in range(len(calls)):
-        zeros, ones = np.int32(zeros + (calls[i] == 0)), np.int32(ones + (calls[i] == 1))
-    return int(zeros), int(ones)
 
 
 @kernel(inline=True)

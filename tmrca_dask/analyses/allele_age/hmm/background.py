@@ -3,6 +3,7 @@
 import numpy as np
 
 from tmrca_dask.core.jit import kernel
+from tmrca_dask.genomes.window_kernels import count_alleles
 
 # Missing calls are filled a block of sites at a time, from likeness over that block and its neighbours.
 _BLOCK_SITES = 32
@@ -29,7 +30,7 @@ def fill_missing(panel: np.ndarray) -> np.ndarray:
                 for donor in range(donors):
                     differences[turn, z, donor] += np.uint8(panel[j, donor] == other)
         for j in range(max(block - 1, 0) * _BLOCK_SITES, min(block * _BLOCK_SITES, sites)):
-            zeros, ones = _count_alleles(panel, j)
+            zeros, ones = count_alleles(panel, j)
             for z in range(size if zeros + ones else 0):
                 if panel[j, z] >= 0:
                     continue
@@ -42,14 +43,6 @@ def fill_missing(panel: np.ndarray) -> np.ndarray:
                     nearest_one = min(nearest_one, apart if panel[j, donor] == 1 else np.uint8(255))
                 filled[j, z] = ones > zeros if nearest_one == nearest_zero else nearest_one < nearest_zero
     return filled
-
-
-@kernel(allocates=False)
-def _count_alleles(panel: np.ndarray, site: int) -> tuple[np.int32, np.int32]:
-    zeros = ones = np.int32(0)
-    for z in range(panel.shape[1]):
-        zeros, ones = np.int32(zeros + (panel[site, z] == 0)), np.int32(ones + (panel[site, z] == 1))
-    return zeros, ones
 
 
 def miscopy_probability(panel_size: int) -> float:
@@ -79,7 +72,7 @@ def background_gains(carriers: np.ndarray, panel: np.ndarray, stay: np.ndarray, 
     staying = 1.0
     for j in range(sites - 1, -1, -1):
         staying *= stay[j]
-        zeros, ones = _count_alleles(panel, j)
+        zeros, ones = count_alleles(panel, j)
         for i in range(count):
             given_zero = differ if carriers[j, i] == 1 else agree if carriers[j, i] == 0 else one
             given_one = differ if carriers[j, i] == 0 else agree if carriers[j, i] == 1 else one

@@ -142,16 +142,3 @@ def _gather(
         called = np.int32(called + (out[site, i] >= 0))
         out[site, i] = -1 if out[site, i] < 0 else out[site, i] == high
     return called
-
-
-@kernel
-def segregating(calls: np.ndarray) -> np.ndarray:
-    """The rows that hold more than one allele."""
-    rows, count = np.empty(len(calls), np.int64), 0
-    for row in range(len(calls)):
-        low, high = np.uint8(127), np.int8(-1)
-        for column in range(calls.shape[1]):
-            low, high = min(low, np.uint8(calls[row, column])), max(high, calls[row, column])
-        rows[count] = row
-        count += int(high > low)
-    return rows[:count]
