@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -18,6 +20,17 @@ def tmrca(*arguments):
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.output
+
+
+def test_a_run_does_not_wait_for_pandas(finished, tmp_path):
+    code = (
+        "import sys, tmrca_dask.api as api; job = api.jobs.as_job(sys.argv[1]); "
+        "assert 'numba' not in sys.modules; "
+        "api.run(job.model_copy(update={'output': sys.argv[2]}), workers=0); "
+        "assert 'pandas' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code, finished, tmp_path], check=True)
+    assert td.load(tmp_path)["ages"].table("ages").equals(td.load(finished)["ages"].table("ages"))
 
 
 def test_date_gives_the_jobs_numbers(finished, tmp_path, monkeypatch):

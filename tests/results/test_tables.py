@@ -14,7 +14,7 @@ TABLE = Table(
     "name",
     [
         Column("name", pa.string(), ""),
-        Column("group", pa.dictionary(pa.int32(), pa.string()), ""),
+        Column("group", pa.string(), ""),
         Column("age_years", pa.float64(), ""),
         Column("age_generations", pa.float64(), ""),
         Column("count", pa.int32(), ""),

@@ -1,7 +1,10 @@
 """The `tmrca` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import io
 import logging
+import os
 import signal
 import sys
 import traceback
@@ -35,6 +38,10 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
 
 def main() -> None:
     verbose = "--verbose" in sys.argv
+    # A small job's time is mostly imports, whose objects are never garbage, and threads that go unused.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the locale cannot spell must not end a run.
         sys.stdout.reconfigure(errors="backslashreplace")

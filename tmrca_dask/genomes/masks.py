@@ -19,9 +19,8 @@ from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.sources import Survey
 from tmrca_dask.genomes.store import Genomes
 from tmrca_dask.genomes.table import CONTIG_NAMES, MAX_POSITION, Table, Vocabulary, read_table
-from tmrca_dask.genomes.text import counted, file_name, listed, problem, quoted
+from tmrca_dask.genomes.text import SAMPLE, counted, file_name, listed, problem, quoted
 
-SAMPLE = "{sample}"
 _CACHE_BYTES = 500_000_000
 """For the masks of single genomes."""
 _STATES = "CALLABLE|NO_COVERAGE|LOW_COVERAGE|HIGH_COVERAGE|EXCESSIVE_COVERAGE|POOR_MAPPING_QUALITY|REF_N"

@@ -18,8 +18,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from tmrca_dask.core.arrow import to_arrow, to_flags, to_numpy, to_texts
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes.cells import matches, rows_by_value, split_lines, to_arrow, to_flags, to_numpy
+from tmrca_dask.genomes.cells import matches, rows_by_value
 from tmrca_dask.genomes.text import problem, quoted, read_text
 
 MAX_POSITION = 10**12
@@ -226,7 +227,7 @@ def _read_lines(url: str, first_bytes: int | None) -> tuple[pa.StringArray, bool
     text = read_text(url, first_bytes=first_bytes)
     if len(text) > MAX_LINES and text.count("\n") > MAX_LINES:
         raise problem(url, f"it has more than the limit of {MAX_LINES:,} lines. Split it.")
-    lines = split_lines(text)
+    lines = pc.split_pattern(to_texts([text]), "\n").values
     too_long = to_numpy(pc.binary_length(lines)) > MAX_LINE_BYTES
     if too_long.any():
         message = f"this line passes the limit of {MAX_LINE_BYTES:,} bytes. Is this the right file?"
@@ -322,7 +323,7 @@ def _settle_quotes(
             kept[last], is_open = False, texts[last].count('"') % 2 == 0
         cells = _split(" ".join(texts[first : last + 1]), separator)
         texts[first] = separator.join(cell.replace(separator, _HIDDEN) or '""' for cell in cells)
-    return split_lines("\n".join(compress(texts, kept))), numbers[kept]
+    return to_texts(list(compress(texts, kept))), numbers[kept]
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -13,6 +13,8 @@ from tmrca_dask.core.errors import InputError
 MAX_TEXT_BYTES = 1_000_000_000
 """Of one map, mask or table, once unpacked."""
 
+SAMPLE = "{sample}"
+"""In a mask's path, it stands for each genome's name."""
 _CHUNK_BYTES = 1 << 24
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

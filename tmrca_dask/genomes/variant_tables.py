@@ -1,5 +1,8 @@
-"""The spellings of a variant, and files of them."""
+"""Files of variants."""
 
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -7,31 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tmrca_dask.genomes.cells import matches, split_lines, to_arrow, to_mask, to_numpy
+from tmrca_dask.core.arrow import to_arrow, to_numpy, to_texts
+from tmrca_dask.genomes.cells import matches
 from tmrca_dask.genomes.table import CONTIG_NAMES, Table, Vocabulary, read_table
 from tmrca_dask.genomes.text import listed, problem, quoted
-
-FORMS = "2:136608646:A, rs4988235:A, 2:136608646:G:A or rs4988235:2:136608646:A. The allele may be left out"
-
-_BASES = "[ACGTNacgtn]+"
-_ALLELE = rf"{_BASES}|<[\w:]+>"
-_ALLELES = rf"(?:(?P<other_allele>{_BASES})[:>/])?(?P<allele>{_ALLELE})"
-_POSITION = r"(?P<position>[1-9]\d{0,11}|[1-9]\d{0,2}(?:,\d{3}){1,3})"
-_NAME = r"[^\s:,]+"
-SPELLINGS = (
-    rf"(?P<contig>{_NAME}):{_POSITION}(?:[:_ ]{_ALLELES})?",
-    rf"(?P<id>[Rr][Ss]\d+)(?:[-:_ ]{_ALLELES})?",
-    rf"(?P<id>[Rr][Ss]\d+):(?P<contig>{_NAME}):{_POSITION}(?::{_ALLELES})?",
-    # gnomAD, GTEx and the Open Targets platform.
-    rf"(?P<contig>{_NAME})[-_:]{_POSITION}[-_](?P<other_allele>{_BASES})[-_](?P<allele>{_BASES})(?:_b3[78])?",
-    rf"(?P<id>[A-Za-z][^\s:,/]*|\d+[-_A-Za-z][^\s:,/]*)(?::{_ALLELES})?",
-)
-"""In the syntax that Python and Arrow share. The first that fits holds."""
+from tmrca_dask.genomes.variant_spellings import ALLELE, FORMS, SPELLINGS, Variant
 
 _BLOCK_ROWS = 50_000
 _PARTS = ("contig", "position", "id", "allele", "other_allele")
 _BUILD = "(bp)?(b3[78]|hg19|hg38|grch3[78])?"
-_NO_VALUE = split_lines(".\nNA\nN/A\nn/a\n#N/A\nnan\nNaN")
+_NO_VALUE = to_texts([".", "NA", "N/A", "n/a", "#N/A", "nan", "NaN"])
 
 _VOCABULARY = Vocabulary(
     {
@@ -69,11 +57,45 @@ class VariantColumns(NamedTuple):
     allele_is_alt: bool
 
 
-def read_variant_columns(url: str) -> list[VariantColumns]:
-    """In blocks of rows."""
+@dataclass(frozen=True)
+class VariantTable:
+    """A file's variants, held as Arrow columns and made into objects only as they are iterated."""
+
+    blocks: Sequence[VariantColumns]
+
+    def __len__(self) -> int:
+        return sum(len(block.text) for block in self.blocks)
+
+    def __iter__(self) -> Iterator[Variant]:
+        for block in self.blocks:
+            cells = (column.to_pylist() for column in block[:-1])
+            for text, contig, position, name, allele, labels, other in zip(*cells, strict=True):
+                yield Variant(
+                    text,
+                    contig or None,
+                    position or None,
+                    name or None,
+                    allele or None,
+                    _labels(labels) if labels else (),
+                    other or None,
+                    block.allele_is_alt,
+                )
+
+    @property
+    def populations(self) -> list[str]:
+        """Every label that its rows name."""
+        cells = (cell for block in self.blocks for cell in pc.unique(block.populations).to_pylist())
+        return list(dict.fromkeys(label for cell in cells for label in _labels(cell)))
+
+
+def _labels(cell: str) -> tuple[str, ...]:
+    return tuple(label.strip() for label in re.split("[,;|]", cell) if label.strip())
+
+
+def read_variants(url: str) -> VariantTable:
     table = read_table(url, _VOCABULARY)
     roles = _checked_roles(table) if table.header else _guess_roles(table)
-    return [_read_block(block, roles) for block in table.blocks(_BLOCK_ROWS)]
+    return VariantTable([_read_block(block, roles) for block in table.blocks(_BLOCK_ROWS)])
 
 
 def _read_block(table: Table, roles: dict[str, int]) -> VariantColumns:
@@ -83,7 +105,7 @@ def _read_block(table: Table, roles: dict[str, int]) -> VariantColumns:
     }
     contig, position = _places(table, roles, cells)
     has_rs_id = matches(cells["id"], r"rs\d+")
-    rs_id = pc.if_else(to_mask(has_rs_id), cells["id"], blank)
+    rs_id = pc.if_else(to_arrow(has_rs_id), cells["id"], blank)
     spelled = _first(cells["variant"], cells["id"])
     parts = _parse(table, spelled, blank, settled=(position > 0) | has_rs_id)
     position = np.where(position > 0, position, to_numpy(parts["position"]))
@@ -137,7 +159,7 @@ def _guess_roles(table: Table) -> dict[str, int]:
     for column in range(table.width):
         cells = head.cells(column)
         is_number, is_allele = (
-            matches(cells, form).mean() > 0.5 for form in (r"[\d,.]*\d", _ALLELE + "|TRUE")
+            matches(cells, form).mean() > 0.5 for form in (r"[\d,.]*\d", ALLELE + "|TRUE")
         )
         kinds += "n" if is_number and column else "a" if is_allele and column else "t"
     if kinds.startswith("tnn") and (head.positions(2) - head.positions(1) == 1).all():
@@ -191,7 +213,7 @@ def _places(
             raise placed.problem(int(np.argmin(found)), "positions count from 1, as in the VCF.")
         for code, members in enumerate(groups.values(), 1):
             codes[rows[members]] = code
-    return split_lines("\n".join(["", *groups])).take(to_arrow(codes)), position
+    return to_texts(["", *groups]).take(to_arrow(codes)), position
 
 
 def _parse(
@@ -204,7 +226,7 @@ def _parse(
     for pattern in SPELLINGS:
         fits = matches(spelled, pattern) & ~done if (filled & ~done).any() else np.zeros_like(done)
         if fits.any():
-            chosen = to_mask(fits)
+            chosen = to_arrow(fits)
             found = pc.extract_regex(spelled.filter(chosen), f"^(?:{pattern})$")
             for field in found.type:
                 parts[field.name] = pc.replace_with_mask(parts[field.name], chosen, found.field(field.name))
@@ -219,7 +241,7 @@ def _parse(
     return parts | {
         "position": pc.cast(digits, pa.int64()),
         "id": pc.if_else(
-            to_mask(matches(parts["id"], r"(?i)rs\d+")), pc.ascii_lower(parts["id"]), parts["id"]
+            to_arrow(matches(parts["id"], r"(?i)rs\d+")), pc.ascii_lower(parts["id"]), parts["id"]
         ),
         "allele": pc.utf8_upper(parts["allele"]),
         "other_allele": pc.utf8_upper(parts["other_allele"]),
@@ -236,4 +258,4 @@ def _first(cells: pa.StringArray, otherwise: pa.StringArray) -> pa.StringArray:
 
 def _joined(left: pa.StringArray, right: pa.StringArray) -> pa.StringArray:
     """`left:right`, or `left` where there is no `right`."""
-    return pc.utf8_rtrim(pc.binary_join_element_wise(left, right, split_lines(":")[0]), ":")
+    return pc.utf8_rtrim(pc.binary_join_element_wise(left, right, to_texts([":"])[0]), ":")

@@ -1,50 +1,32 @@
-"""The variants that a job names, and where they lie in the genomes."""
+"""Where the variants that a job names lie in the genomes."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pydantic import AfterValidator
 
+from tmrca_dask.core.arrow import to_numpy
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.genomes.assembly import ELSEWHERE_BP, ContigNames
-from tmrca_dask.genomes.cells import rows_by_value, to_numpy
+from tmrca_dask.genomes.cells import rows_by_value
 from tmrca_dask.genomes.intervals import Intervals
 from tmrca_dask.genomes.sources import Needs
 from tmrca_dask.genomes.store import Genomes
-from tmrca_dask.genomes.text import listed, quoted
-from tmrca_dask.genomes.variant_tables import FORMS, SPELLINGS, VariantColumns, read_variant_columns
+from tmrca_dask.genomes.text import listed
+from tmrca_dask.genomes.variant_spellings import Variant
+from tmrca_dask.genomes.variant_tables import VariantColumns, VariantTable
 from tmrca_dask.genomes.window import Record
 
 _BATCH = 100_000
 """Each batch of IDs costs one pass over the genomes' own."""
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
-_SPELLINGS = [re.compile(pattern, re.ASCII) for pattern in SPELLINGS]
 
 
 Place = tuple[str, int]
-
-
-class Variant(NamedTuple):
-    text: str
-    """As the job spells it."""
-    contig: str | None = None
-    position: int | None = None
-    id: str | None = None
-    allele: str | None = None
-    """The selected allele. None asks for the derived one."""
-    populations: tuple[str, ...] = ()
-    """Where its own row says to date it. Empty leaves that to the analysis."""
-    other_allele: str | None = None
-    """The site's other allele, where it was given, to tell apart records and strands."""
-    allele_is_alt: bool = False
-    """Its table has an ALT column, but does not say which allele was selected."""
 
 
 class Site(NamedTuple):
@@ -54,69 +36,6 @@ class Site(NamedTuple):
     allele: str
     """As `Genomes.carriers` takes it: `REF>ALLELE` where another record there has the allele too."""
     ancestral: str | None
-
-
-def parse_variant(text: str) -> Variant:
-    stripped = text.strip()
-    found = next((match for pattern in _SPELLINGS if (match := pattern.fullmatch(stripped))), None)
-    if found is None:
-        raise InputError(f"{quoted(text)} is not a variant. Write it as {FORMS}.")
-    parts = {name: value for name, value in found.groupdict().items() if value}
-    position = int(parts["position"].replace(",", "")) if "position" in parts else None
-    allele, other = (parts[name].upper() if name in parts else None for name in ("allele", "other_allele"))
-    name = re.sub(r"(?i)^rs(?=\d+$)", "rs", parts["id"]) if "id" in parts else None
-    return Variant(text, parts.get("contig"), position, name, allele, (), other)
-
-
-def _checked(text: str) -> str:
-    try:
-        parse_variant(text)
-    except InputError as error:
-        raise ValueError(str(error)) from None
-    return text
-
-
-VariantText = Annotated[str, AfterValidator(_checked)]
-"""A field type, so that a variant which is misspelled in a job is reported with its line."""
-
-
-@dataclass(frozen=True)
-class VariantTable:
-    """A file's variants, held as Arrow columns and made into objects only as they are iterated."""
-
-    blocks: Sequence[VariantColumns]
-
-    def __len__(self) -> int:
-        return sum(len(block.text) for block in self.blocks)
-
-    def __iter__(self) -> Iterator[Variant]:
-        for block in self.blocks:
-            cells = (column.to_pylist() for column in block[:-1])
-            for text, contig, position, name, allele, labels, other in zip(*cells, strict=True):
-                yield Variant(
-                    text,
-                    contig or None,
-                    position or None,
-                    name or None,
-                    allele or None,
-                    _labels(labels) if labels else (),
-                    other or None,
-                    block.allele_is_alt,
-                )
-
-    @property
-    def populations(self) -> list[str]:
-        """Every label that its rows name."""
-        cells = (cell for block in self.blocks for cell in pc.unique(block.populations).to_pylist())
-        return list(dict.fromkeys(label for cell in cells for label in _labels(cell)))
-
-
-def _labels(cell: str) -> tuple[str, ...]:
-    return tuple(label.strip() for label in re.split("[,;|]", cell) if label.strip())
-
-
-def read_variants(url: str) -> VariantTable:
-    return VariantTable(read_variant_columns(url))
 
 
 def variant_needs(variants: Iterable[Variant], flank_bp: int) -> Needs:

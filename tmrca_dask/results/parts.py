@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from tmrca_dask.analyses.contract import Result, Status
 from tmrca_dask.core import storage
+from tmrca_dask.core.arrow import to_bytes
 from tmrca_dask.core.errors import TmrcaError
 from tmrca_dask.core.identity import digest
 from tmrca_dask.results.layout import check_format
@@ -67,7 +68,7 @@ class StoredOutcome:
 def publish_part(folder: str, records: Sequence[Record]) -> str:
     sink = pa.BufferOutputStream()
     pq.write_table(
-        pa.table(list(map(list, zip(*records, strict=True))), schema=_SCHEMA),
+        pa.Table.from_arrays(list(map(to_bytes, zip(*records, strict=True))), schema=_SCHEMA),
         sink,
         compression="zstd",
         use_dictionary=False,
@@ -104,7 +105,7 @@ def read_columns(url: str, columns: Sequence[str]) -> pa.Table | None:
         raise
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _read_part(url: str) -> pa.Table:
     content = storage.read_bytes(url)
     if not url.endswith(_name(content)):

@@ -13,6 +13,7 @@ from tmrca_dask.analyses.contract import Params
 from tmrca_dask.analyses.registry import params_types
 from tmrca_dask.analyses.section import Columns
 from tmrca_dask.core import storage
+from tmrca_dask.core.arrow import to_arrow
 from tmrca_dask.results.layout import Layout
 from tmrca_dask.results.provenance import Provenance, read_provenance
 from tmrca_dask.results.tables import open_table
@@ -83,7 +84,7 @@ def _take(file: pq.ParquetFile, names: Sequence[str], rows: np.ndarray) -> pa.Ta
     cuts = np.searchsorted(rows, starts)
     pieces = [
         file.read_row_group(group, names, use_threads=False).take(
-            rows[cuts[group] : cuts[group + 1]] - starts[group]
+            to_arrow(rows[cuts[group] : cuts[group + 1]] - starts[group])
         )
         for group in np.flatnonzero(np.diff(cuts)).tolist()
     ]

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from tmrca_dask.analyses.contract import Table, TableReader
 from tmrca_dask.core import storage
+from tmrca_dask.core.arrow import to_arrow, to_texts
 from tmrca_dask.results.layout import Layout, check_format
 
 FORMAT_VERSION = 1
@@ -24,7 +25,7 @@ class ParquetTable:
     """The `TableWriter` of the analysis contract."""
 
     def __init__(self, path: Path, table: Table, generation_years: float | None) -> None:
-        self._generation_years = generation_years
+        self._generation_years = to_arrow(np.array([generation_years], float))[0]
         self._declared = {column.name for column in table.columns}
         self._schema = pa.schema(
             [
@@ -56,7 +57,7 @@ class ParquetTable:
                 arrays[field.name] = pc.multiply(generations, self._generation_years).cast(field.type)
             else:
                 arrays[field.name] = _to_arrow(columns.get(field.name), field.type, length)
-        self._batches.append(pa.table(arrays, schema=self._schema))
+        self._batches.append(pa.Table.from_pydict(arrays, self._schema))
         self._waiting_rows += length
         if self._waiting_rows >= _GROUP_ROWS:
             self._write_group()
@@ -78,15 +79,18 @@ class ParquetTable:
 
 
 def _is_column(values: Any) -> bool:
-    return isinstance(values, list | tuple | np.ndarray | pa.Array | pa.ChunkedArray)
+    return isinstance(values, list | tuple | np.ndarray | pa.Array)
 
 
 def _to_arrow(values: Any, kind: pa.DataType, length: int) -> pa.Array:
-    if isinstance(values, pa.Array | pa.ChunkedArray):
+    if not _is_column(values):
+        return _to_arrow([values], kind, 1).take(to_arrow(np.zeros(length, np.int8)))
+    if isinstance(values, pa.Array):
         return values.cast(kind)
-    if _is_column(values):
-        return pa.array(values, from_pandas=True).cast(kind)
-    return _to_arrow([values], kind, 1).take(np.zeros(length, np.int8))
+    if kind == pa.string():
+        return to_texts(values)
+    numbers = values if isinstance(values, np.ndarray) else np.array(values, float)
+    return to_arrow(numbers, numbers == numbers if numbers.dtype.kind == "f" else None).cast(kind)
 
 
 @contextmanager
@@ -112,9 +116,9 @@ def write_tsv_twin(parquet_path: Path) -> bool:
             return False
         with parquet_path.with_suffix(".tsv").open("w", encoding="utf-8", newline="\n") as file:
             print(*table.schema_arrow.names, sep="\t", file=file)
-            for batch in table.iter_batches():
+            for batch in table.iter_batches(_LOOSE_ROWS, use_threads=False):
                 lines = pc.binary_join_element_wise(
-                    *map(_cells, batch.columns), "\t", null_handling="replace"
+                    *map(_cells, batch.columns), to_texts(["\t"])[0], null_handling="replace"
                 )
                 file.write("\n".join(lines.to_pylist()) + "\n")
     return True

@@ -34,7 +34,9 @@ from tmrca_dask.analyses.contract import (
 from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
 from tmrca_dask.genomes.contigs import match_contig
 from tmrca_dask.genomes.text import counted, listed
-from tmrca_dask.genomes.variants import Site, Variant, VariantTable, variant_needs
+from tmrca_dask.genomes.variant_spellings import Variant
+from tmrca_dask.genomes.variant_tables import VariantTable
+from tmrca_dask.genomes.variants import Site, variant_needs
 
 VERSION = 7
 _STAGE = "replicates"

@@ -17,7 +17,7 @@ from tmrca_dask.analyses.contract import Output
 FORMAT_VERSION = 1
 POOLED_DRAWS = 400
 DRAWS_PER_CHAIN = 256
-_CHUNK_VALUES = 2**20
+_CHUNK_VALUES = 2**19
 _WAITING_PIECES = 2_000
 
 

@@ -14,7 +14,9 @@ from tmrca_dask.analyses.contract import TableReader, Unit
 from tmrca_dask.analyses.study import Settings, Study
 from tmrca_dask.core.identity import digest
 from tmrca_dask.genomes.contigs import contig_key
-from tmrca_dask.genomes.variants import Site, Variant, VariantTable, locate, parse_variant, read_variants
+from tmrca_dask.genomes.variant_spellings import Variant, parse_variant
+from tmrca_dask.genomes.variant_tables import VariantTable, read_variants
+from tmrca_dask.genomes.variants import Site, locate
 
 # CPU time for reading a genotype, and for a site of a carrier: a fixed part, and one for each of the panel.
 _READ_SECONDS = 2e-9

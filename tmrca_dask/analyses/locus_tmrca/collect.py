@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from tmrca_dask.analyses.contract import Outcome, Output, Result
 from tmrca_dask.analyses.locus_tmrca import tables
@@ -16,7 +15,7 @@ from tmrca_dask.analyses.locus_tmrca.estimators import bayes_tmrca, tang_tmrca
 from tmrca_dask.analyses.locus_tmrca.groups import Cohort
 from tmrca_dask.analyses.locus_tmrca.layout import Loci
 from tmrca_dask.analyses.locus_tmrca.notes import group_notes
-from tmrca_dask.genomes.cells import to_arrow
+from tmrca_dask.core.arrow import to_arrow, to_texts
 
 COUNTS_FORMAT_VERSION = 1
 _CHUNK_LOCI = 65_536
@@ -112,7 +111,7 @@ class Collector:
         if self._effective_size:
             bayes = bayes_tmrca(columns["differences"], exposure, self._effective_size)
             columns["bayes_generations"] = np.where(columns["haplotypes"] == 2, bayes, np.nan)
-        contigs = pa.array(self._contigs, pa.string())
+        contigs = to_texts(self._contigs)
         for start in range(0, loci.size, _WRITE_ROWS):
             chosen, rows = (
                 loci[start : start + _WRITE_ROWS],

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from tmrca_dask.analyses.contract import Outcome, Output, Result
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
@@ -20,9 +19,11 @@ from tmrca_dask.analyses.sweep_scan.peaks import (
 from tmrca_dask.analyses.sweep_scan.scores import GARUD
 from tmrca_dask.analyses.sweep_scan.standardise import POOLED_SITES
 from tmrca_dask.analyses.sweep_scan.tables import CANDIDATES, EXTREME, POPULATIONS, SITES, WINDOWS
+from tmrca_dask.core.arrow import to_arrow, to_texts
 from tmrca_dask.genomes.text import listed
 
 _FEW_HAPLOTYPES = 40
+_LETTERS = to_texts([chr(code) for code in range(128)])
 
 
 class Collector:
@@ -111,8 +112,8 @@ def block_columns(profile: Profile, contig: str, block: Result) -> tuple[dict[st
     sites = {
         "contig": contig,
         "position": block["position"],
-        "allele": pa.array(block["bases"][:, 1], pa.binary()).cast(pa.string()),
-        "derived": pa.array(block["polarised"], mask=~block["polarised"]),
+        "allele": _LETTERS.take(to_arrow(block["bases"][:, 1].view(np.uint8))),
+        "derived": to_arrow(block["polarised"], block["polarised"]),
         "frequency": block["frequency"],
         **dict(zip(("ihs", "nsl"), scores.astype(np.float32), strict=True)),
         **dict(zip(("ihs_raw", "nsl_raw"), block["raw"], strict=True)),
