@@ -1,6 +1,7 @@
 """Measure the accuracy of allele ages on simulations, or refit the thresholds of the flags."""
 
 import argparse
+import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -50,6 +51,11 @@ def accuracy(folder: Path, runs: int, run: Callable[..., pd.DataFrame]) -> None:
     report(folder, "off_grid", "Off the grid", tables.conditions(off_grid))
     beyond = pd.concat(run([condition], 2 * runs) for condition in scenarios.BEYOND)
     report(folder, "beyond_model", "Beyond the model", tables.conditions(beyond))
+    if shutil.which("slim"):
+        beyond = pd.concat([beyond, forward := pd.concat(run([each], runs) for each in scenarios.FORWARD)])
+        report(folder, "slim", "From SLiM", tables.conditions(forward))
+    else:
+        print("\nThe forward simulations are left out, as SLiM 5 is not on PATH.")
     imperfect = run(scenarios.IMPERFECT, 2 * runs)
     report(folder, "imperfect", "Imperfect data, on the grid's genomes", tables.shifts(imperfect, grid))
     misstated = run(scenarios.MISSTATED, runs // 2)
@@ -67,6 +73,7 @@ def refit(folder: Path, runs: int, run: Callable[..., pd.DataFrame]) -> None:
     conditions = {scenarios.GRID: 10 * runs, scenarios.NEUTRAL: 4 * runs, scenarios.RECURRENT: 2 * runs}
     rows = pd.concat(run([condition], count, BOTH[:1]) for condition, count in conditions.items())
     report(folder, "thresholds", "Thresholds for calibration/checks.py", tables.thresholds(rows))
+    print(f"\nNEUTRAL_REACH, before rounding up: {tables.neutral_reach(rows):.1f}")
 
 
 def report(folder: Path, name: str, title: str, table: pd.DataFrame) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
+from studies.allele_age.forward import Forces, simulate_forward
 from tmrca_dask.simulate import (
     REFERENCE,
     Epoch,
@@ -39,10 +40,14 @@ class Condition:
     """Keys of the analysis."""
     twin: str = ""
     """The condition whose genomes this one shares, so that the two differ only in what is being tested."""
+    forces: Forces | None = None
+    """With these, SLiM makes the genomes."""
 
     def draw(self, run: int, seed: int) -> tuple[Scenario, Simulated]:
         scenario = self.cells[run % len(self.cells)]
         seed = (seed << 52) + (zlib.crc32((self.twin or self.name).encode()) << 20) + run
+        if self.forces:
+            return scenario, simulate_forward(scenario, self.forces, seed)
         make: Callable[..., Simulated] = simulate if scenario.populations[0].sweep else simulate_neutral
         return scenario, make(scenario, seed)
 
@@ -103,6 +108,17 @@ BEYOND = (
     NEUTRAL,
     Condition("neutral, growth after a bottleneck", (Scenario(history=GROWTH),)),
     Condition("neutral, recent crash", (Scenario(history=CRASH),)),
+)
+FORWARD = tuple(
+    Condition(f"SLiM, {name}", sweeps(STRONG, (0.4, 0.8)), forces=forces)
+    for name, forces in {
+        "no other force": Forces(),
+        "two demes, 4Nm = 20": Forces(migrants=20),
+        "arrived by migration, 4Nm = 2": Forces(migrants=2, from_abroad=True),
+        "5 gene conversions a crossover": Forces(conversions=5),
+        "background selection": Forces(harmful_share=0.2),
+        "half selfing": Forces(selfing=0.5),
+    }.items()
 )
 IMPERFECT = tuple(
     Condition(name, GRID.cells, flaws, twin=GRID.name)

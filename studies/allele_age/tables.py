@@ -65,6 +65,12 @@ def thresholds(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"false_alarms": FALSE_ALARMS}).assign(threshold=(age, tracts), caught=caught)
 
 
+def neutral_reach(rows: pd.DataFrame) -> float:
+    """The truth over the estimate that one flagged neutral allele in forty passes."""
+    caught = rows[(rows.condition == NEUTRAL.name) & flagged(rows, "not_a_sweep")]
+    return 2 ** -caught.age.quantile(0.025)
+
+
 def _both_models(rows: pd.DataFrame) -> pd.Series:
     published = score(rows[rows.model == "smith2018"])[["bias", "rmse", "coverage"]]
     return pd.concat([score(rows[rows.model == "calibrated"]), published.add_prefix("published_")])

@@ -59,6 +59,11 @@ def test_intervals_hold_the_truth_and_sweeps_are_not_flagged(genomes, ages):
     assert all(age.mutation_age_generations > age.tmrca_generations for age in ages)
 
 
+def test_intervals_allow_for_a_slow_start():
+    standing = [sweep(seed, 0.03, standing_frequency=0.02) for seed in range(30)]
+    assert sum(holds(date(one), one) for one in standing) >= 24
+
+
 @pytest.mark.parametrize(
     "flaws", [Flaws(minimum_frequency=0.05), Flaws(minimum_frequency=0.05, listed_share=0.2)]
 )

@@ -19,6 +19,7 @@ def sweeps(carriers, advantage, frequency, runs, *, events=0.0, crossing=0.5, st
         table,
         np.full(runs, alpha),
         np.full(runs, stall),
+        np.zeros(runs),
         np.full(runs, 1 / advantage),
         genealogy.Clocks(np.full(2, events), morgans),
         np.random.default_rng(1),
@@ -40,7 +41,7 @@ def assert_same_means(first, second):
 def test_the_table_inverts_the_intensity(frequency):
     table = genealogy.depth_table(frequency)
     for z in np.geomspace(0.01, 15, 20):
-        found = genealogy.depth_at(genealogy.intensity(z, frequency), 0.0, frequency, table)
+        found = genealogy.depth_at(genealogy.intensity(z, frequency), 0.0, 0.0, frequency, table)
         assert found == pytest.approx(z, rel=0.005)
 
 
@@ -58,6 +59,17 @@ def test_depths_match_a_coalescent_on_wright_fisher_paths(advantage, frequency, 
     # The point process ends at a frequency, and these paths on first reaching it.
     assert np.log(times[:, :2]).mean(axis=0) == pytest.approx(expected.mean(axis=0), abs=0.06)
     assert np.log(times[:, :2]).std(axis=0) == pytest.approx(expected.std(axis=0), rel=0.2)
+
+
+@pytest.mark.parametrize("floor", [0.005, 0.05])
+def test_a_slow_start_inverts_the_intensity_of_a_path_that_lingers(floor):
+    z = np.linspace(0, 30, 30_001)
+    intensity = np.cumsum(np.minimum(1 + np.exp(z), 1 / floor)) * z[1]
+    found = [
+        genealogy.depth_at(total, 0.0, floor, 0.5, genealogy.depth_table(0.5))
+        for total in intensity[1000::2000]
+    ]
+    assert found == pytest.approx(z[1000::2000], rel=0.05)
 
 
 def slow_tally(depths, generations, frequency, events, crossing, fewest, rng):
@@ -100,7 +112,7 @@ def test_tallies_match_a_slow_twin():
     rng, depths, table = np.random.default_rng(2), np.empty(12), genealogy.depth_table(0.7)
     slow = []
     for _ in range(400):
-        genealogy.draw_depths(400.0, 0.0, 0.7, table, rng, depths)
+        genealogy.draw_depths(400.0, 0.0, 0.0, 0.7, table, rng, depths)
         slow.append(slow_tally(depths, 100, 0.7, 0.006, 0.6, 3, rng))
     assert_same_means(slow, sweeps(12, 0.01, 0.7, 4_000, events=0.006, crossing=0.6, fewest=3)[1])
 

@@ -129,6 +129,8 @@ class Forecast:
     units: int
     seconds: float
     memory_bytes: int
+    collect_seconds: float
+    """For the tables, which every run builds anew."""
 
 
 @dataclass(frozen=True)

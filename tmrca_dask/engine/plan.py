@@ -72,7 +72,8 @@ def plan_job(job: Job, profile: Profile, workers: int | None) -> Plan:
 
 def _listed(inputs: JobInputs, name: str, study: Study) -> AnalysisPlan:
     analysis = inputs.analysis(name, study)
-    plan = AnalysisPlan()
+    whole = analysis.forecast(analysis.params, inputs.settings, inputs.survey)
+    plan = AnalysisPlan(cpu_seconds=whole.collect_seconds)
     listed_seconds = 0.0
     for census in inputs.censuses(name, analysis):
         pending = census.pending()
@@ -82,10 +83,9 @@ def _listed(inputs: JobInputs, name: str, study: Study) -> AnalysisPlan:
             continue
         plan.pending_units = int(pending.sum())
         plan.reasons = dict(census.why_pending().most_common())
-        plan.cpu_seconds = float(census.seconds[pending].sum())
+        plan.cpu_seconds += float(census.seconds[pending].sum())
         plan.memory_bytes = census.memory_bytes
         if not census.stage.final:
-            whole = analysis.forecast(analysis.params, inputs.settings, inputs.survey)
             plan.cpu_seconds += max(0.0, whole.seconds - listed_seconds) * pending.mean()
             plan.rough = True
         break
@@ -95,4 +95,5 @@ def _listed(inputs: JobInputs, name: str, study: Study) -> AnalysisPlan:
 def _unlisted(inputs: JobInputs, name: str, reason: str) -> AnalysisPlan:
     params = inputs.job.analyses[name]
     whole = analysis_type(params.kind).forecast(params, inputs.settings, inputs.survey)
-    return AnalysisPlan(0, whole.units, {reason: whole.units}, whole.seconds, whole.memory_bytes, rough=True)
+    seconds = whole.seconds + whole.collect_seconds
+    return AnalysisPlan(0, whole.units, {reason: whole.units}, seconds, whole.memory_bytes, rough=True)

@@ -38,12 +38,13 @@ from tmrca_dask.genomes.variant_spellings import Variant
 from tmrca_dask.genomes.variant_tables import VariantTable
 from tmrca_dask.genomes.variants import Site, variant_needs
 
-VERSION = 7
+VERSION = 8
 _STAGE = "replicates"
 _VARIANTS_DESCRIBED = 8
 # For `plan` before the import: a human cohort's SNPs, and a scan's candidates in one population.
 _SITES_PER_BP = 0.008
 _CANDIDATES_PER_BP = 2e-7
+_COLLECT_SECONDS = 2.5e-4
 _PUBLISHED_NOTE = (
     "The `smith2018` interval treats the carriers as independent, and leaves out the chance of their shared "
     "genealogy. In simulation it holds the true age about a third of the time, and ages read a fifth young. "
@@ -96,7 +97,7 @@ class AlleleAge(Analysis[AlleleAgeParams]):
         width_bp = 2 * params.flank_bp
         cost = replicate_cost(params, width_bp * _SITES_PER_BP, width_bp, samples, samples)
         units = rows * params.replicates
-        return Forecast(units, units * cost.seconds, cost.memory_bytes)
+        return Forecast(units, units * cost.seconds, cost.memory_bytes, units * _COLLECT_SECONDS)
 
     def understood(self) -> Mapping[str, str]:
         params, counts = self.params, self._counts

@@ -90,7 +90,7 @@ def _charts(charts: AgeCharts) -> list[Block]:
         Chart(
             "posteriors",
             "Posterior distributions",
-            f"As in Smith et al.'s figure 3. Points are {'means' if published else 'geometric means'}, lines "
+            f"As in Smith et al.'s figure 3. Points are {'means' if published else 'medians'}, lines "
             f"are 95% intervals, and replicates are pooled.{youngest}",
             charts.posteriors,
         )
@@ -193,7 +193,7 @@ def _methods(charts: AgeCharts) -> str:
     else:
         model = (
             "We used its calibrated form, which tolerates phase and genotype errors and allows for the "
-            "carriers' shared ancestry, and report geometric means with 95% intervals. Selection "
+            "carriers' shared ancestry, and report medians with 95% intervals. Selection "
             "coefficients and the ages of the mutations assume a constant, additive advantage since a "
             "single origin."
         )

@@ -30,8 +30,8 @@ _OUTCOME = [
 ]
 _TMRCA = _times(
     "tmrca",
-    "The time to the carriers' most recent common ancestor: the geometric mean for `calibrated`, and the "
-    "posterior mean for `smith2018`",
+    "The time to the carriers' most recent common ancestor: the posterior median for `calibrated`, and "
+    "the posterior mean for `smith2018`",
 )
 _CLOCKS = [
     Column("star_generations", _REAL, "The haplotype model's posterior mean, before any calibration."),

@@ -40,6 +40,8 @@ _FITS_VERSION = 1
 _ALL_PAIRS_GROUPS = 50
 _MOST_HELD_LOCI = 40_000_000
 _SUMMARY_ROWS = 30
+_GROUP_SECONDS, _ROW_SECONDS = 4e-3, 6e-7
+"""What collecting takes."""
 _DIVERSITY = 1e-3
 """Differences for each base between two haplotypes, as a guess for forecasts."""
 
@@ -125,7 +127,10 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
         fits = [_fit_cost(pooled, cohort, count) for cohort in found]
         seconds = blocks * sum(cost["seconds"] for cost in counts) + sum(cost["seconds"] for cost in fits)
         return Forecast(
-            (blocks + 1) * len(found), seconds, max(cost["memory_bytes"] for cost in counts + fits)
+            (blocks + 1) * len(found),
+            seconds,
+            max(cost["memory_bytes"] for cost in counts + fits),
+            sum(len(cohort.groups) for cohort in found) * (_GROUP_SECONDS + count * _ROW_SECONDS),
         )
 
     def understood(self) -> Mapping[str, str]:

@@ -9,6 +9,7 @@ from tmrca_dask.analyses.study import Survey
 from tmrca_dask.analyses.sweep_scan.layout import block_sites
 
 _PEAKS_PER_BLOCK = 0.1
+_SITE_COLLECT_SECONDS = 6e-7
 
 
 class Size(NamedTuple):
@@ -65,4 +66,5 @@ def forecast(survey: Survey, haplotypes: Sequence[int]) -> Forecast:
         round(blocks * sum(share for share, _ in costs)),
         blocks * sum(share * cost["seconds"] for share, cost in costs),
         max(cost["memory_bytes"] for _, cost in costs),
+        sum(Size(sites, count, samples).varying_sites for count in haplotypes) * _SITE_COLLECT_SECONDS,
     )

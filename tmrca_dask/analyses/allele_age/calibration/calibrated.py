@@ -12,9 +12,9 @@ from tmrca_dask.analyses.allele_age.calibration.inference import (
     CLOCK_CONTRAST,
     E_FOLDING,
     MUTATION_AGE,
-    TMRCA,
     TRUSTED_SCORE,
     matching_sweeps,
+    tmrca_quantiles,
 )
 from tmrca_dask.analyses.allele_age.calibration.tally import tally_generations
 from tmrca_dask.analyses.allele_age.hmm.sides import Side
@@ -26,6 +26,8 @@ MISSING_MUTATIONS = ((2.5, FEW_SINGLETONS), (4.0, 0.85))
 DISAGREEING_SCORE = 3.5
 # A neutral genealogy is older than this multiple of its mean about once in forty.
 NEUTRAL_TAIL = 2.3
+# Nor is it much more often older than this multiple of its estimate.
+NEUTRAL_REACH = 16.0
 # No time is drawn beyond this many times the greater of N and the star age.
 OLDEST = 40.0
 # The error, in natural logarithms, that a scan's choice of site adds: twice what simulations show.
@@ -42,7 +44,7 @@ class Calibrated:
     """
 
     estimates: Mapping[str, float]
-    """Before any widening. Geometric means of the ages, and the median of the long-tailed coefficient."""
+    """Medians, which no widening moves."""
     draws: Mapping[str, np.ndarray]
     """Shaped and ranked as the star genealogy's were, so that their diagnostics carry over."""
     flags: tuple[str, ...]
@@ -68,7 +70,10 @@ def calibrate(
     recent_size = background.recent_size if mutation_rate else size
     tally = restored_tally(clades, star)
     star *= float(tally_generations(tally)) / star_generations(clades)
-    sweeps = matching_sweeps(sides, tally, star, frequency, recent_size, mutation_rate, rng)
+    sweeps, slow_sweeps = (
+        matching_sweeps(sides, tally, star, frequency, recent_size, mutation_rate, rng, slow=slow)
+        for slow in (False, True)
+    )
 
     origin_share = checks.ORIGIN_SHARE_IF_UNCERTAIN if site_uncertain else checks.ORIGIN_SHARE
     statistics = {
@@ -93,23 +98,29 @@ def calibrate(
         "multiple_origins": is_mixed and not is_neutral,
     }
 
-    oldest = NEUTRAL_TAIL * (4 * size if is_mixed else checks.neutral_age(frequency, size) * is_neutral)
+    levels = (np.arange(star_draws.size) + 0.5) / star_draws.size
+    tmrcas = tmrca_quantiles(sweeps, slow_sweeps, levels)
+    oldest = NEUTRAL_TAIL * 4 * size * is_mixed
+    if is_neutral and not is_mixed:
+        oldest = min(
+            NEUTRAL_TAIL * checks.neutral_age(frequency, size), NEUTRAL_REACH * np.exp(np.median(tmrcas))
+        )
     wanted = {
-        "tmrca_generations": (TMRCA, 1, oldest),
-        "mutation_age_generations": (MUTATION_AGE, 1, 2 * oldest),
+        "tmrca_generations": (tmrcas, 1, oldest),
+        "mutation_age_generations": (sweeps.quantiles(MUTATION_AGE, levels), 1, 2 * oldest),
     }
     if frequency < 1:
-        wanted["selection_coefficient"] = E_FOLDING, -1, 4 * size * is_neutral
-    levels = (np.arange(star_draws.size) + 0.5) / star_draws.size
+        e_foldings = sweeps.quantiles(E_FOLDING, levels, rising=True)
+        wanted["selection_coefficient"] = e_foldings, -1, 4 * size * is_neutral
     ranks = np.argsort(np.argsort(star_draws, axis=None)).reshape(star_draws.shape)
     misfit, cap = max(statistics["misfit"] / TRUSTED_SCORE, 1), np.log(OLDEST * max(size, star))
     added_sd = float(np.hypot(SITE_LOG_SD * site_uncertain, ONE_CLOCK_LOG_SD * (not mutation_rate)))
     estimates, draws = {}, {}
-    for name, (which, power, at_least) in wanted.items():
-        quantiles = np.minimum(sweeps.quantiles(which, levels, rising=which == E_FOLDING), cap)
+    for name, (quantiles, power, at_least) in wanted.items():
+        quantiles = np.minimum(quantiles, cap)
         widened = np.clip(_widen(quantiles, misfit, added_sd, at_least), -1, cap)
-        centre = np.median(quantiles) if which == E_FOLDING else quantiles.mean()
-        estimates[name], draws[name] = float(np.exp(power * centre)), np.exp(power * widened)[ranks]
+        estimates[name] = float(np.exp(power * np.median(quantiles)))
+        draws[name] = np.exp(power * widened)[ranks]
     # Each time has a regression of its own, which may put the two in the wrong order where they are close.
     for found in (estimates, draws):
         found["mutation_age_generations"] = np.maximum(

@@ -44,20 +44,25 @@ def _between(table: np.ndarray, place: float) -> float:
 
 
 @kernel(inline=True)
-def depth_at(total: float, stall: float, frequency: float, table: np.ndarray) -> float:
-    """When the intensity reaches `total`, if the rise ended `stall` e-foldings ago."""
+def depth_at(total: float, stall: float, floor: float, frequency: float, table: np.ndarray) -> float:
+    """When the intensity reaches `total`, if the rise began at `floor` and ended `stall` e-foldings ago."""
     rising = total - stall / frequency
     if rising <= 1e-6:
         return total * frequency
-    return stall + _between(table, (np.log(rising) - LOG_INTENSITY_LOW) / LOG_INTENSITY_STEP)
+    # The whole rise has an intensity of about 1 / floor - 1 / frequency.
+    before = max(rising - 1 / floor + 1 / frequency, 0.0)
+    place = (np.log(rising - before) - LOG_INTENSITY_LOW) / LOG_INTENSITY_STEP
+    return stall + _between(table, place) + before * floor
 
 
 @kernel
-def pair_depths(alphas: np.ndarray, stalls: np.ndarray, frequency: float, table: np.ndarray) -> np.ndarray:
+def pair_depths(
+    alphas: np.ndarray, stalls: np.ndarray, floors: np.ndarray, frequency: float, table: np.ndarray
+) -> np.ndarray:
     """When two carriers typically meet."""
     depths = np.empty(len(alphas))
     for run in range(len(alphas)):
-        depths[run] = depth_at(alphas[run] / 2, stalls[run], frequency, table)
+        depths[run] = depth_at(alphas[run] / 2, stalls[run], floors[run], frequency, table)
     return depths
 
 
@@ -65,6 +70,7 @@ def pair_depths(alphas: np.ndarray, stalls: np.ndarray, frequency: float, table:
 def draw_depths(
     alpha: float,
     stall: float,
+    floor: float,
     frequency: float,
     table: np.ndarray,
     rng: np.random.Generator,
@@ -77,7 +83,7 @@ def draw_depths(
     count = len(depths)
     for i in range(count):
         chance = rng.random()
-        depths[i] = depth_at(alpha / count * chance / (1 - chance), stall, frequency, table)
+        depths[i] = depth_at(alpha / count * chance / (1 - chance), stall, floor, frequency, table)
     deepest = np.argmax(depths)
     origin = depths[deepest]
     depths[deepest] = depths[0]
@@ -182,11 +188,12 @@ def simulate_sweeps(
     table: np.ndarray,
     alphas: np.ndarray,
     stalls: np.ndarray,
+    floors: np.ndarray,
     e_foldings: np.ndarray,
     clocks: Clocks,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One sweep for each alpha, stall, and length of an e-folding in generations.
+    """One sweep for each alpha, stall, floor, and length of an e-folding in generations.
 
     Returns the generations [sweeps, 3] to the TMRCA, to the mutation and in one e-folding; and the tallies.
     """
@@ -195,7 +202,7 @@ def simulate_sweeps(
     depths, scratch, waiting = np.empty(carriers), np.empty(carriers), np.empty((carriers, 3))
     for run in range(len(alphas)):
         stall, generations = stalls[run], e_foldings[run]
-        origin = draw_depths(alphas[run], stall, frequency, table, rng, depths)
+        origin = draw_depths(alphas[run], stall, floors[run], frequency, table, rng, depths)
         times[run, 0], times[run, 1], times[run, 2] = (
             depths[0] * generations,
             origin * generations,

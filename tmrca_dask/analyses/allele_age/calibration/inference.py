@@ -23,7 +23,7 @@ from tmrca_dask.analyses.allele_age.calibration.tally import (
 )
 from tmrca_dask.analyses.allele_age.hmm.sides import Side
 
-SWEEPS = 500
+SWEEPS, SLOW_SWEEPS = 500, 150
 # Deep branches decide the error, and more carriers add only shallow ones.
 MOST_SIMULATED_CARRIERS = 64
 
@@ -34,6 +34,9 @@ TYPICAL_ADVANTAGE, ADVANTAGE_LOG_SCALE = 0.015, 1.0
 # The chance that the rise has stopped, and its mean time since then in e-foldings. Both grow close to
 # fixation, where dominance and migration hold an allele back, and beyond which it waits to be sampled.
 STALL, STALL_IF_FIXED, STALL_POWER = np.array([0.15, 3.0]), np.array([0.7, 6.0]), 10
+# The chance of a slow start, as from standing variation, a recessive allele or another deme. The allele then
+# lingered at a share of its present frequency, log-uniform in this range.
+SLOW_CHANCE, SLOW_SHARES = 0.05, (0.01, 0.1)
 # An allele that every sampled haplotype carries has passed this frequency.
 FIXED_FREQUENCY = 0.998
 
@@ -91,6 +94,14 @@ class Sweeps:
         mean, deviation = self._moments
         return (self.observed - mean) / deviation
 
+    @property
+    def log_density(self) -> float:
+        """Of the data's shape, if shapes are normal."""
+        mean, deviation = self._moments
+        covariance = np.cov(self.shapes.T, aweights=self.weights) + 1e-3 * np.eye(len(mean))
+        gap = np.clip(self.scores, -TRUSTED_SCORE, TRUSTED_SCORE) * deviation
+        return float(-(gap @ np.linalg.solve(covariance, gap) + np.linalg.slogdet(covariance)[1]) / 2)
+
     def quantiles(self, which: int, levels: np.ndarray, *, rising: bool = False) -> np.ndarray:
         """Of the log of one of the times. With `rising`, given that the allele has not stalled."""
         mean, deviation = self._moments
@@ -101,8 +112,20 @@ class Sweeps:
         ridge = np.diag([0.0, *[0.01] * len(mean)])
         slopes = np.linalg.solve(weighted @ design + ridge, weighted @ target)[1:]
         adjusted = target + (np.clip(self.scores, -TRUSTED_SCORE, TRUSTED_SCORE) - design[:, 1:]) @ slopes
-        order = np.argsort(adjusted)
-        return np.interp(levels, np.cumsum(weights[order]) - weights[order] / 2, adjusted[order])
+        return _weighted_quantiles(adjusted, weights, levels)
+
+
+def tmrca_quantiles(prompt: Sweeps, slow: Sweeps, levels: np.ndarray) -> np.ndarray:
+    """Of the log of the TMRCA, whichever way the sweep began. The tree's shape says only a little of that."""
+    odds = SLOW_CHANCE / (1 - SLOW_CHANCE) * np.exp(slow.log_density - prompt.log_density)
+    values = np.concatenate([sweeps.quantiles(TMRCA, levels) for sweeps in (prompt, slow)])
+    return _weighted_quantiles(values, np.repeat([1, odds], len(levels)), levels)
+
+
+def _weighted_quantiles(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    order = np.argsort(values)
+    shares = weights[order] / weights.sum()
+    return np.interp(levels, np.cumsum(shares) - shares / 2, values[order])
 
 
 def matching_sweeps(
@@ -113,25 +136,30 @@ def matching_sweeps(
     effective_size: float,
     mutation_rate: float,
     rng: np.random.Generator,
+    *,
+    slow: bool,
 ) -> Sweeps:
     carriers = sides[0].carriers.shape[1]
+    count = SLOW_SWEEPS if slow else SWEEPS
     simulated = min(carriers, MOST_SIMULATED_CARRIERS)
     chance, mean_stall = STALL + (STALL_IF_FIXED - STALL) * frequency**STALL_POWER
     frequency = min(frequency, FIXED_FREQUENCY)
     table, clocks = genealogy.depth_table(frequency), _clocks(sides, mutation_rate)
-    stalls = rng.exponential(mean_stall, SWEEPS) * (rng.random(SWEEPS) < chance)
+    stalls = rng.exponential(mean_stall, count) * (rng.random(count) < chance)
+    least, most = np.log(SLOW_SHARES)
+    floors = frequency * np.exp(rng.uniform(least, most, count)) * slow
     # Crossovers during a stall mostly meet other carriers, and so do not add to the star age.
     unseen = frequency * stalls * clocks.morgans[:, -1].sum() / max(clocks.total.sum(), 1e-300)
 
     def e_foldings(alphas: np.ndarray) -> np.ndarray:
         """The generations in one, if the star age is to come out near the observed."""
-        depths = genealogy.pair_depths(alphas, stalls, frequency, table)
+        depths = genealogy.pair_depths(alphas, stalls, floors, frequency, table)
         return PAIR_OVER_STAR * star_generations / np.maximum(depths - unseen, (1.1 - frequency) * depths)
 
-    alphas = np.full(SWEEPS, 4 * effective_size * TYPICAL_ADVANTAGE)
+    alphas = np.full(count, 4 * effective_size * TYPICAL_ADVANTAGE)
     for _ in range(5):
         alphas = np.maximum(4 * effective_size / e_foldings(alphas), LEAST_ALPHA)
-    normal = rng.standard_normal(SWEEPS)
+    normal = rng.standard_normal(count)
     alphas *= np.exp(PROPOSAL_LOG_SD * normal)
     times, tallies = genealogy.simulate_sweeps(
         simulated,
@@ -140,6 +168,7 @@ def matching_sweeps(
         table,
         alphas,
         stalls,
+        floors,
         e_foldings(alphas),
         clocks,
         rng,
@@ -151,7 +180,7 @@ def matching_sweeps(
     log_weights = (normal**2 - size_score**2) / 2 + advantage_score - 2 * np.logaddexp(0, advantage_score)
     weights = np.exp(log_weights - log_weights.max())
     # No single sweep may stand for the posterior.
-    weights = np.clip(weights, 1e-12, weights.mean() * np.sqrt(SWEEPS))
+    weights = np.clip(weights, 1e-12, weights.mean() * np.sqrt(count))
     return Sweeps(np.log(times), shape(tallies, simulated), weights, stalls > 0, shape(tally, carriers))
 
 
