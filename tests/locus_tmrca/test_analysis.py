@@ -326,7 +326,7 @@ def cohort():
     return found.position, found.haplotypes, np.minimum(copies, 100 - copies)
 
 
-@pytest.mark.parametrize(("step", "cause"), [(1, "frequency filter.* about 8% too young"), (8, "array")])
+@pytest.mark.parametrize(("step", "cause"), [(1, "frequency filter.* at least 8% too young"), (8, "array")])
 def test_genomes_with_only_common_variants_are_refused(job, cohort, step, cause):
     position, calls, minor = cohort
     rows = np.flatnonzero(minor >= 5)[::step]

@@ -114,13 +114,13 @@ def write_tsv_twin(parquet_path: Path) -> bool:
     with pq.ParquetFile(parquet_path) as table:
         if table.metadata.num_rows > TSV_LIMIT_ROWS:
             return False
-        with parquet_path.with_suffix(".tsv").open("w", encoding="utf-8", newline="\n") as file:
-            print(*table.schema_arrow.names, sep="\t", file=file)
+        tab, newline, nothing = to_texts(["\t", "\n", ""])
+        with parquet_path.with_suffix(".tsv").open("wb") as file:
+            file.write("\t".join(table.schema_arrow.names).encode() + b"\n")
             for batch in table.iter_batches(_LOOSE_ROWS, use_threads=False):
-                lines = pc.binary_join_element_wise(
-                    *map(_cells, batch.columns), to_texts(["\t"])[0], null_handling="replace"
-                )
-                file.write("\n".join(lines.to_pylist()) + "\n")
+                rows = pc.binary_join_element_wise(*map(_cells, batch.columns), tab, null_handling="replace")
+                lines = pc.binary_join_element_wise(rows, nothing, newline)
+                file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
     return True
 
 
