@@ -83,6 +83,8 @@ def exists(url: str) -> bool:
 
 
 def read_bytes(url: str) -> bytes:
+    if is_local(url):  # Three times as fast, for the many small files of a store.
+        return Path(url).read_bytes()
     system, path = filesystem(url)
     return bytes(system.cat_file(path))
 
