@@ -22,3 +22,20 @@ def test_the_cache_is_used_without_a_home_and_follows_imported_kernels(tmp_path)
         return subprocess.check_output([sys.executable, tmp_path / "outer.py"], env=environment).split()
 
     assert [run(1), run(1), run(22)] == [[b"1", b"0"], [b"1", b"1"], [b"22", b"0"]]
+
+
+def run_kernel(folder, prelude="", **environment):
+    (folder / "inner.py").write_text(INNER.format(7))
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache"), **environment}
+    code = f"{prelude}\nfrom inner import inner\nprint(inner())"
+    return subprocess.check_output([sys.executable, "-B", "-c", code], cwd=folder, env=environment).strip()
+
+
+def test_unlike_processors_share_no_cached_file(tmp_path):
+    assert run_kernel(tmp_path) == run_kernel(tmp_path, NUMBA_CPU_NAME="generic") == b"7"
+    assert len({path.parent for path in tmp_path.rglob("*.nbc")}) == 2
+
+
+def test_a_cache_with_no_room_is_done_without(tmp_path):
+    assert run_kernel(tmp_path, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9, 9))") == b"7"
+    assert not list(tmp_path.rglob("*.nbc"))

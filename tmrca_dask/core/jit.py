@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 from numba.core.dispatcher import Dispatcher
+from numba.core.registry import cpu_target
 
 from tmrca_dask.core.identity import digest
 
@@ -44,12 +45,21 @@ def kernel(
     if isinstance(compiled, Dispatcher) and (root := _cache_root()):
         settings = cast(Any, numba.config)
         before = settings.CACHE_DIR
-        settings.CACHE_DIR = str(root / _module_digest(function.__module__))
+        settings.CACHE_DIR = str(root / _machine_digest() / _module_digest(function.__module__))
         try:
             compiled.enable_caching()
         finally:
             settings.CACHE_DIR = before
+        # A home folder that is over its quota must cost time, and not the run.
+        cast(Any, compiled)._cache._guard_against_spurious_io_errors = partial(contextlib.suppress, OSError)
     return compiled
+
+
+@cache
+def _machine_digest() -> str:
+    """Numba numbers its files with no lock, so unlike nodes that share a folder can swap machine code."""
+    target = cpu_target.target_context.codegen()
+    return digest(numba.__version__, target.magic_tuple())
 
 
 @cache

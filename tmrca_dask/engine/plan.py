@@ -13,7 +13,7 @@ from tmrca_dask.spec.job import Job
 from tmrca_dask.spec.profile import Profile
 
 # Starting the driver and its workers, and drawing the report.
-_OVERHEAD_SECONDS = 5.0
+_OVERHEAD_SECONDS = 4.0
 
 
 @dataclass

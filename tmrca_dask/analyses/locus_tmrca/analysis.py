@@ -40,7 +40,7 @@ _FITS_VERSION = 1
 _ALL_PAIRS_GROUPS = 50
 _MOST_HELD_LOCI = 40_000_000
 _SUMMARY_ROWS = 30
-_GROUP_SECONDS, _ROW_SECONDS = 4e-3, 6e-7
+_GROUP_SECONDS, _ROW_SECONDS = 3e-3, 4e-7
 """What collecting takes."""
 _DIVERSITY = 1e-3
 """Differences for each base between two haplotypes, as a guess for forecasts."""
@@ -309,7 +309,7 @@ def _count_cost(
 def _fit_cost(pooled: bool, cohort: Cohort, loci: int) -> dict[str, Any]:
     groups = len(cohort.groups)
     return {
-        "seconds": 0.15 + 3e-6 * loci if pooled else groups * (0.015 + 3e-7 * loci),
+        "seconds": 0.15 + 3e-6 * loci if pooled else groups * (0.011 + 3e-7 * loci),
         "memory_bytes": loci * (400 + 80 * groups),
         "result_bytes": loci * (80 if pooled else 3 * groups),
     }

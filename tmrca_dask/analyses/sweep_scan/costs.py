@@ -9,7 +9,7 @@ from tmrca_dask.analyses.study import Survey
 from tmrca_dask.analyses.sweep_scan.layout import block_sites
 
 _PEAKS_PER_BLOCK = 0.1
-_SITE_COLLECT_SECONDS = 6e-7
+_SITE_COLLECT_SECONDS = 4e-7
 
 
 class Size(NamedTuple):
@@ -31,7 +31,7 @@ class Size(NamedTuple):
 
 def edges(size: Size) -> dict[str, Any]:
     return {
-        "seconds": 2e-3 + 2e-9 * size.calls,
+        "seconds": 2e-3 + 1.6e-9 * size.calls,
         "memory_bytes": int(4 * size.calls + 10 * size.haplotypes**2),
         "result_bytes": 4 * size.haplotypes**2,
     }
@@ -40,7 +40,7 @@ def edges(size: Size) -> dict[str, Any]:
 def scores(size: Size) -> dict[str, Any]:
     reading, varying_calls = edges(size), size.varying_sites * size.haplotypes
     return {
-        "seconds": reading["seconds"] + 5e-3 + 1.5e-8 * varying_calls,
+        "seconds": reading["seconds"] + 5e-3 + 1.2e-8 * varying_calls,
         "memory_bytes": reading["memory_bytes"] + int(2 * varying_calls),
         "result_bytes": int(12 * size.varying_sites),
     }

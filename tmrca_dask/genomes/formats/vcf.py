@@ -73,7 +73,7 @@ class VcfFile:
 
     @property
     def bytes_per_second(self) -> float:
-        return 2e8 if self.stream.compression == "none" else 4e6
+        return 2e8 if self.stream.compression == "none" else 5e6
 
     def check_unchanged(self) -> None:
         self.stream.check_unchanged()

@@ -48,7 +48,7 @@ class Conversion:
 
 
 def conversion_seconds(records: int, samples: int) -> float:
-    return records * (3e-6 + 8e-9 * samples)
+    return records * (3e-6 + 7e-9 * samples)
 
 
 def plan_conversions(

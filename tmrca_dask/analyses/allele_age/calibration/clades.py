@@ -151,6 +151,7 @@ def _walk(
     waiting = np.empty((carriers, 3), np.int64)
     waiting[0, 0], waiting[0, 1], waiting[0, 2] = 0, carriers, 0
     queued, row, reach = 1, 0, 0
+    no_call = int(np.int64(-1))  # A literal would compile its callee a second time.
     while queued:
         queued -= 1
         first, end, site = waiting[queued, 0], waiting[queued, 1], waiting[queued, 2]
@@ -164,7 +165,7 @@ def _walk(
                 in_panel = frequency[site] if major == 0 else 1 - frequency[site]
                 # The majority comes first, then those with no call, then the minority.
                 uncalled = _gather(calls[site], major, members, first, end)
-                minority = _gather(calls[site], -1, members, uncalled, end)
+                minority = _gather(calls[site], no_call, members, uncalled, end)
                 if _recurs(sites, site, members, first, uncalled, minority, end, look, in_panel):
                     size = end - first
                     while end > minority:
@@ -177,7 +178,7 @@ def _walk(
                             waiting[queued, 0], waiting[queued, 1], waiting[queued, 2] = clade, end, site + 1
                             queued += 1
                         end = clade
-                        minority = _gather(calls[site], -1, members, uncalled, end)
+                        minority = _gather(calls[site], no_call, members, uncalled, end)
                 elif mutation_rate and (
                     in_panel in (0, 1) or (end - minority > 1 and in_panel <= LEAKED_FREQUENCY)
                 ):
