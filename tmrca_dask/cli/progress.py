@@ -67,6 +67,6 @@ class TerminalObserver(Observer):
             finally:
                 impatience.cancel()
         computed = f"{units - stored_units:,} computed in {duration(time.monotonic() - start)}"
-        console.print(
-            f"{description}: {computed}" + f", {stored_units:,} already stored" * bool(stored_units)
-        )
+        stored = f", {stored_units:,} already stored" * bool(stored_units)
+        if units:
+            console.print(f"{description}: {computed}{stored}")

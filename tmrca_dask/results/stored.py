@@ -13,7 +13,7 @@ from tmrca_dask.analyses.contract import Params
 from tmrca_dask.analyses.registry import params_types
 from tmrca_dask.analyses.section import Columns
 from tmrca_dask.core import storage
-from tmrca_dask.core.arrow import to_arrow
+from tmrca_dask.core.arrow import to_arrow, to_flags, to_numpy
 from tmrca_dask.results.layout import Layout
 from tmrca_dask.results.provenance import Provenance, read_provenance
 from tmrca_dask.results.tables import open_table
@@ -48,7 +48,9 @@ class StoredResults:
         with self.parquet(table) as file:
             present = file.schema_arrow.names
             names = [name for name in names or present if name in present]
-            found = file.read(names, use_threads=False) if rows is None else _take(file, names, rows)
+            if rows is None:  # One at a time, so that Arrow never holds the whole table too.
+                return {name: _to_numpy(file.read([name], use_threads=False)[name]) for name in names}
+            found = _take(file, names, rows)
         return {name: _to_numpy(found[name]) for name in names}
 
     def arrays(self, name: str) -> "zarr.Group":
@@ -92,6 +94,13 @@ def _take(file: pq.ParquetFile, names: Sequence[str], rows: np.ndarray) -> pa.Ta
 
 
 def _to_numpy(column: pa.ChunkedArray) -> np.ndarray:
-    if pa.types.is_primitive(column.type):
-        return np.array(column.to_pylist(), float if column.null_count else None)
-    return np.array([text or "" for text in column.cast(pa.string()).to_pylist()], object)
+    """With one Python object for each distinct text, and none for a number."""
+    values = column.combine_chunks()
+    if not pa.types.is_primitive(values.type):
+        coded = values.dictionary_encode(null_encoding="encode")
+        return np.array([text or "" for text in coded.dictionary.to_pylist()], object)[
+            to_numpy(coded.indices)
+        ]
+    if values.null_count or pa.types.is_floating(values.type):
+        return to_numpy(values.cast(pa.float64()).fill_null(to_arrow(np.array([np.nan]))[0]))
+    return to_flags(values) if pa.types.is_boolean(values.type) else to_numpy(values)

@@ -18,13 +18,13 @@ from tmrca_dask.analyses.section import (
     rates_sentence,
     rounded,
     scientific,
-    select,
     span,
 )
 from tmrca_dask.genomes.text import counted
 
 _FEWEST_FOR_OVERVIEW = 12
 _WHOLE_TABLE_ROWS = 30
+_LISTED = ("variant", "population", "frequency", "selection_coefficient", "ess", "rhat", "flags")
 _REFERENCES = (
     "Smith J, Coop G, Stephens M, Novembre J (2018). Estimating time to the common ancestor for a "
     "beneficial allele. Molecular Biology and Evolution 35:1003-1017.",
@@ -129,7 +129,8 @@ def _charts(charts: AgeCharts) -> list[Block]:
 
 def _listings(charts: AgeCharts) -> list[Block]:
     done = charts.done
-    ages, others = select(charts.ages, done), select(charts.ages, charts.ages["status"] != "done")
+    ages = {name: charts.ages[name][done] for name in _LISTED}
+    others = charts.ages["status"] != "done"
     flags = np.array([text.replace(",", ", ") for text in ages["flags"]], object)
     dated = {
         "Variant": ages["variant"],
@@ -145,7 +146,8 @@ def _listings(charts: AgeCharts) -> list[Block]:
         "Flags": np.where(charts.sound[done], flags, "Unsound: " + flags),
     }
     undated = {
-        name.capitalize(): others[name] for name in ("variant", "population", "frequency", "status", "reason")
+        name.capitalize(): charts.ages[name][others]
+        for name in ("variant", "population", "frequency", "status", "reason")
     }
     page_rows = _WHOLE_TABLE_ROWS if done.size <= _WHOLE_TABLE_ROWS else Listing.page_rows
     listings = (
