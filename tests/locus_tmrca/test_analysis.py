@@ -1,6 +1,8 @@
 """Whole jobs, from VCFs to tables."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -96,7 +98,11 @@ def test_the_authors_three_tables(job):
     write_vcf(job.folder / "g.vcf", position, calls, samples=list(REFERENCE_TABLES), phased=False)
 
     top = {"mask": {"include": str(job.folder / "{sample}.bed")}}
-    loci = job.run(top=top, loci={"length_bp": 900, "gap_bp": 100})
+    (job.folder / "job.yaml").write_text(
+        json.dumps(job.spec(top=top, loci={"length_bp": 900, "gap_bp": 100}))
+    )
+    subprocess.run([sys.executable, "-m", "tmrca_dask", "run", job.folder / "job.yaml"], check=True)
+    loci = job.table("loci")
     for name, table in job.table("calibration").groupby("group"):
         histogram, expected = REFERENCE_TABLES[name]
         assert table.loci.tolist() == table.whole_loci.tolist() == histogram

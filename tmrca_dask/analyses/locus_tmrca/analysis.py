@@ -26,6 +26,7 @@ from tmrca_dask.analyses.locus_tmrca.layout import AUTOSOMES, Loci
 from tmrca_dask.analyses.locus_tmrca.params import LocusTmrcaParams
 from tmrca_dask.analyses.locus_tmrca.screen import screen
 from tmrca_dask.analyses.locus_tmrca.tables import GROUPS, TABLES
+from tmrca_dask.analyses.section import rounded
 from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.identity import digest
@@ -194,7 +195,7 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
             times = ["", "", ""]
             if row["status"] == "done":
                 mean, low, high, median = (
-                    f"{row[f'{name}_{unit}']:,.0f}" for name in ("mean", "mean_low", "mean_high", "median")
+                    rounded(row[f"{name}_{unit}"]) for name in ("mean", "mean_low", "mean_high", "median")
                 )
                 times = [mean, f"{low} to {high}", median]
             return [row["group"], row["chromosomes"], f"{row['loci'] or 0:,}", *times, row["reason"] or ""]
