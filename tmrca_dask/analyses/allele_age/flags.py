@@ -30,8 +30,8 @@ FLAGS = {
         "check the mutation rate, the genetic map and the mask."
     ),
     "diverged_panel": (
-        "The non-carriers are not from the carriers' own population, which makes the age less certain: "
-        "use the closest `reference` that you have."
+        "The non-carriers differ from the carriers as another population would, which makes the age less "
+        "certain: date each population apart, or use the closest `reference` that you have."
     ),
     "site_uncertain": (
         "A scan chose this site, and the selected one may be a neighbour: "
