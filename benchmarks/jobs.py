@@ -60,7 +60,6 @@ class Bench:
             f"--help: {help_seconds:.2f} s, {help_seconds / dask_seconds:.2f} of importing dask.distributed"
         )
         (self.folder / "bare.py").write_text(BARE_CLUSTER)
-        bare_seconds = best_seconds(lambda: command(sys.executable, self.folder / "bare.py"))
         for model in ("smith2018", "calibrated"):
             job = self.job(1, model=model, populations=["P01"])
             script = f"import tmrca_dask; tmrca_dask.run({str(job)!r}, workers=2)"
@@ -68,7 +67,12 @@ class Bench:
                 ("tmrca run", (*TMRCA, "run", job, "--workers", 2)),
                 ("Python", (sys.executable, "-c", script)),
             ):
-                seconds = min(self.afresh(*arguments).seconds for _ in range(3))
+                # In turns, as a shared machine's speed drifts.
+                pairs = [
+                    (self.afresh(*arguments).seconds, watch(sys.executable, self.folder / "bare.py").seconds)
+                    for _ in range(5)
+                ]
+                seconds, bare_seconds = np.min(pairs, axis=0)
                 print(
                     f"1 variant, {model}, {name}: {seconds:.2f} s, {seconds / bare_seconds:.2f} bare starts"
                 )

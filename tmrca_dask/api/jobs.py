@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tmrca_dask.analyses.registry import analysis_module
 from tmrca_dask.api.results import Results
 from tmrca_dask.core import storage
+from tmrca_dask.core.garbage import seldom_collecting
 from tmrca_dask.engine.observer import Observer
 from tmrca_dask.engine.status import AnalysisStatus, analysis_status
 from tmrca_dask.engine.venue import Venue
@@ -27,6 +28,7 @@ JobSource = Job | Mapping[str, Any] | PathLike
 """A job file, or a mapping with the same keys, whose relative paths start from the working folder."""
 
 
+@seldom_collecting()
 def run(
     job: JobSource,
     *,
