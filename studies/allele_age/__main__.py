@@ -14,7 +14,7 @@ from studies.allele_age import figures, scenarios, tables
 from studies.allele_age.measure import measure
 from studies.allele_age.scenarios import Condition
 
-HELD_OUT_SEED = 2_000_000
+HELD_OUT_SEED = 3_000_000
 """Every setting was chosen on seeds below this."""
 BOTH = ("calibrated", "smith2018")
 

@@ -17,7 +17,7 @@ FLAGS = (
 # Runs of recurrent mutation count as having several origins if the largest has at most this share.
 MIXED_SHARE = 0.9
 # The thresholds let so many of the grid's sweeps be flagged.
-FALSE_ALARMS = {"NEUTRAL_AGE_SHARE": 0.0125, "SHORTEST_TRACTS": 0.0075}
+FALSE_ALARMS = {"NEUTRAL_AGE_SHARE": 0.0125, "SHORTEST_TRACTS": 0.005}
 
 
 def grid(rows: pd.DataFrame) -> pd.DataFrame:

@@ -38,7 +38,7 @@ from tmrca_dask.genomes.variant_spellings import Variant
 from tmrca_dask.genomes.variant_tables import VariantTable
 from tmrca_dask.genomes.variants import Site, variant_needs
 
-VERSION = 8
+VERSION = 9
 _STAGE = "replicates"
 _VARIANTS_DESCRIBED = 8
 # For `plan` before the import: a human cohort's SNPs, and a scan's candidates in one population.

@@ -26,8 +26,8 @@ MISSING_MUTATIONS = ((2.5, FEW_SINGLETONS), (4.0, 0.85))
 DISAGREEING_SCORE = 3.5
 # A neutral genealogy is older than this multiple of its mean about once in forty.
 NEUTRAL_TAIL = 2.3
-# Nor is it much more often older than this multiple of its estimate.
-NEUTRAL_REACH = 16.0
+# And as seldom older than this multiple of its estimate. `python -m studies.allele_age refit` finds it.
+NEUTRAL_REACH = 11.0
 # No time is drawn beyond this many times the greater of N and the star age.
 OLDEST = 40.0
 # The error, in natural logarithms, that a scan's choice of site adds: twice what simulations show.

@@ -28,7 +28,7 @@ SWEEPS, SLOW_SWEEPS = 500, 150
 MOST_SIMULATED_CARRIERS = 64
 
 # The priors. The size during the sweep is log-normal about the background's recent size.
-SIZE_LOG_SD = 0.45
+SIZE_LOG_SD = 0.4
 # The advantage per copy is log-logistic, so that its pull is bounded however far out the truth lies.
 TYPICAL_ADVANTAGE, ADVANTAGE_LOG_SCALE = 0.015, 1.0
 # The chance that the rise has stopped, and its mean time since then in e-foldings. Both grow close to
@@ -36,7 +36,7 @@ TYPICAL_ADVANTAGE, ADVANTAGE_LOG_SCALE = 0.015, 1.0
 STALL, STALL_IF_FIXED, STALL_POWER = np.array([0.15, 3.0]), np.array([0.7, 6.0]), 10
 # The chance of a slow start, as from standing variation, a recessive allele or another deme. The allele then
 # lingered at a share of its present frequency, log-uniform in this range.
-SLOW_CHANCE, SLOW_SHARES = 0.05, (0.01, 0.1)
+SLOW_CHANCE, SLOW_SHARES = 0.04, (0.01, 0.1)
 # An allele that every sampled haplotype carries has passed this frequency.
 FIXED_FREQUENCY = 0.998
 
