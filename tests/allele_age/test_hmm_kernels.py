@@ -8,7 +8,7 @@ from tests.support.star_model import draw_from_model, plain_flank
 from tmrca_dask.analyses.allele_age.hmm.background import fill_missing
 from tmrca_dask.analyses.allele_age.hmm.diagnostics import diagnose
 from tmrca_dask.analyses.allele_age.hmm.phase import NO_PARTNER, People, mend_side
-from tmrca_dask.analyses.allele_age.hmm.sides import Region, published_flank, segregating, select_side
+from tmrca_dask.analyses.allele_age.hmm.sides import Region, published_flank, select_side
 from tmrca_dask.analyses.allele_age.hmm.tracts import Tree, log_likelihood, tabulate
 
 MUTATION_RATE, SIZE = 2e-5, 10_000
@@ -87,9 +87,6 @@ def test_only_sites_with_two_alleles_among_the_replicates_own_haplotypes_count(c
         assert side.codes.tolist() == [alleles[row] for row in side.rows]
         own = calls[side.rows][:, carriers]
         np.testing.assert_array_equal(side.carriers, np.where(own < 0, -1, own == side.codes[:, 1:]))
-    assert segregating(calls).tolist() == [
-        row for row in range(12) if len(set(calls[row][calls[row] >= 0])) > 1
-    ]
 
 
 def test_missing_calls_shrink_the_bases_that_could_show_a_mutation():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tmrca_dask import api
-from tmrca_dask.analyses.allele_age.calibration import survey_background
+from tmrca_dask.analyses.allele_age.calibration import inference, survey_background
 from tmrca_dask.analyses.allele_age.haplotypes import date_haplotypes
 from tmrca_dask.simulate import Epoch, Flaws, Population, Scenario, Sweep, degrade, simulate, simulate_neutral
 
@@ -59,9 +59,13 @@ def test_intervals_hold_the_truth_and_sweeps_are_not_flagged(genomes, ages):
     assert all(age.mutation_age_generations > age.tmrca_generations for age in ages)
 
 
-def test_intervals_allow_for_a_slow_start():
-    standing = [sweep(seed, 0.03, standing_frequency=0.02) for seed in range(30)]
-    assert sum(holds(date(one), one) for one in standing) >= 24
+def test_intervals_allow_for_a_slow_start(monkeypatch):
+    """They still fall short of 95% here, as docs/accuracy.md says."""
+    standing = [sweep(seed, 0.03, standing_frequency=0.02) for seed in range(100)]
+    allowed = sum(holds(date(one), one) for one in standing)
+    monkeypatch.setattr(inference, "SLOW_CHANCE", 1e-9)
+    assert allowed >= 80
+    assert allowed > sum(holds(date(one), one) for one in standing) + 3
 
 
 @pytest.mark.parametrize(

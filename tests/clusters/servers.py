@@ -226,7 +226,8 @@ def gateway(folder, environment):
         "Proxy.api_address": proxy,
         "SimpleAuthenticator.password": GATEWAY_PASSWORD,
         "LocalBackend.clusters_directory": str(folder / "clusters"),
-        "LocalBackend.inherited_environment": ["PATH"],
+        # Another of OpenBLAS's kernels would round the last digit another way.
+        "LocalBackend.inherited_environment": ["PATH", "OPENBLAS_CORETYPE"],
         "LocalBackend.cluster_start_timeout": PATIENCE_SECONDS,
         "LocalBackend.worker_start_timeout": PATIENCE_SECONDS,
         "LocalBackend.worker_status_period": 1,

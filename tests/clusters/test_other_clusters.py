@@ -83,7 +83,9 @@ def test_an_existing_scheduler_is_used_and_left_running_but_not_with_other_code(
 
 
 def test_a_borrowed_client_stays_open_and_its_loss_is_a_plain_error():
-    with Cloud("", {"dashboard_address": "127.0.0.1:0", "processes": False}) as own, Client(own) as client:
+    own = Cloud("", {"dashboard_address": "127.0.0.1:0", "processes": False})
+    # A default client that is closed early stays in Dask's settings, for later tests to trip on.
+    with own, Client(own, set_as_default=False) as client:
         own.scale(1)
         with borrow_client(client) as cluster:
             assert cluster.result(cluster.submit(abs, -3)) == 3
