@@ -73,7 +73,7 @@ class Batch(NamedTuple):
 
 @cache
 def _use_one_thread() -> None:
-    """BLAS sums in another order on more threads, which others' workers may allow it."""
+    """BLAS sums in another order on several threads, and workers that we did not start may allow them."""
     threadpool_limits(1)
 
 
