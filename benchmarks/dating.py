@@ -17,10 +17,10 @@ import numpy as np
 from benchmarks import harness
 from tests.support.star_model import papers_chain, plain_flank
 from tmrca_dask import api
-from tmrca_dask.analyses.allele_age.haplotypes import date_haplotypes
-from tmrca_dask.analyses.allele_age.hmm.diagnostics import diagnose
-from tmrca_dask.analyses.allele_age.hmm.fit import StarModel, fit_published
-from tmrca_dask.analyses.allele_age.hmm.sides import Region, select_side
+from tmrca_dask.analyses.allele_age.in_memory import date_haplotypes
+from tmrca_dask.analyses.allele_age.model.hmm.diagnostics import diagnose
+from tmrca_dask.analyses.allele_age.model.hmm.fit import StarModel, fit_published
+from tmrca_dask.analyses.allele_age.model.hmm.sides import Region, select_side
 from tmrca_dask.simulate import Population, Scenario, Simulated, Sweep, simulate, write_inputs
 
 RATE, SIZE = 1e-8, 10_000.0

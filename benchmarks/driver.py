@@ -12,9 +12,9 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 from tmrca_dask.analyses.contract import Stage, Unit
-from tmrca_dask.engine.census import Census
 from tmrca_dask.engine.drive import drive
-from tmrca_dask.engine.venue import Venue
+from tmrca_dask.engine.placement import Placement
+from tmrca_dask.engine.stage_state import StageState
 from tmrca_dask.spec.profile import load_profile
 
 
@@ -44,14 +44,14 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         LocalCluster(n_workers=2, threads_per_worker=options.workers // 2, **loopback) as cluster,
         Client(cluster) as client,
-        Venue(load_profile(None), client=client).pool(folder, ()) as pool,
+        Placement(load_profile(None), client=client).pool(folder, ()) as pool,
     ):
-        census = Census("idle", Stage("idle", 1, units, compute), 1, folder)
+        state = StageState("idle", Stage("idle", 1, units, compute), 1, folder)
         cpu_start = time.process_time()
-        receipts = drive(pool, census.recipe, units(), census.seconds.sum(), lambda *_: None)
+        receipts = drive(pool, state.recipe, units(), state.seconds.sum(), lambda *_: None)
         cpu_seconds = time.process_time() - cpu_start
-        census.ledger.add(receipts)
-        spans = np.array([list(census[unit].load().values()) for unit in units()])
+        state.ledger.add(receipts)
+        spans = np.array([list(state[unit].load().values()) for unit in units()])
 
     starts, ends = np.sort(spans, axis=0).T
     moments = np.linspace(starts[0], ends[-1], 1000)

@@ -15,7 +15,7 @@ import zarr
 
 from benchmarks import harness
 from tmrca_dask import api
-from tmrca_dask.analyses.locus_tmrca.population_kernels import mutate_trees, simulate_trees
+from tmrca_dask.analyses.locus_tmrca.model.population_kernels import mutate_trees, simulate_trees
 from tmrca_dask.api import jobs
 from tmrca_dask.core.tasks import serial_map
 from tmrca_dask.engine.inputs import JobInputs

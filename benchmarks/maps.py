@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import best_seconds, report
-from tmrca_dask.genomes.maps import GeneticMap
-from tmrca_dask.genomes.sources import Survey
+from tmrca_dask.genotypes.sources import Survey
+from tmrca_dask.inputs.maps import GeneticMap
 
 ROWS = 300_000
 

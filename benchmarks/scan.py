@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks import cohort
 from benchmarks.harness import TMRCA, best_seconds, parser, report, watch, write_job
-from tmrca_dask.analyses.sweep_scan.arrays import scan_haplotypes
+from tmrca_dask.analyses.sweep_scan.in_memory import scan_haplotypes
 from tmrca_dask.simulate import Flaws, Population, Scenario, Sweep, degrade, simulate
 
 PEER = "scikit-allel"

@@ -1,5 +1,5 @@
-from .analyses.allele_age.haplotypes import AlleleAgeEstimate as AlleleAgeEstimate
-from .analyses.allele_age.haplotypes import date_haplotypes as date_haplotypes
+from .analyses.allele_age.in_memory import AlleleAgeEstimate as AlleleAgeEstimate
+from .analyses.allele_age.in_memory import date_haplotypes as date_haplotypes
 from .analyses.locus_tmrca.clades import Clades as Clades
 from .analyses.locus_tmrca.clades import tang_partition as tang_partition
 from .analyses.locus_tmrca.estimators import RobbinsTable as RobbinsTable
@@ -10,8 +10,8 @@ from .analyses.locus_tmrca.mixture import MixtureFit as MixtureFit
 from .analyses.locus_tmrca.mixture import TooFewLoci as TooFewLoci
 from .analyses.locus_tmrca.mixture import mixture_tmrca as mixture_tmrca
 from .analyses.locus_tmrca.population import population_tmrca as population_tmrca
-from .analyses.sweep_scan.arrays import Scan as Scan
-from .analyses.sweep_scan.arrays import scan_haplotypes as scan_haplotypes
+from .analyses.sweep_scan.in_memory import Scan as Scan
+from .analyses.sweep_scan.in_memory import scan_haplotypes as scan_haplotypes
 from .api.jobs import import_genomes as import_genomes
 from .api.jobs import plan as plan
 from .api.jobs import run as run

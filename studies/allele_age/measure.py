@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from studies.allele_age.scenarios import Condition
-from tmrca_dask.analyses.allele_age.haplotypes import date_haplotypes
+from tmrca_dask.analyses.allele_age.in_memory import date_haplotypes
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.simulate import REFERENCE, Scenario, Simulated, degrade
 

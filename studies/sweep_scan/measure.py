@@ -13,8 +13,8 @@ from scipy.special import logsumexp
 
 from studies.sweep_scan.scenarios import FITTED_ON, NEUTRAL_BP, PARAMS, STANDARD, Setting
 from tmrca_dask import api
-from tmrca_dask.analyses.sweep_scan import choose
-from tmrca_dask.analyses.sweep_scan.arrays import ScoredContig, find_candidates, profile_of
+from tmrca_dask.analyses.sweep_scan.in_memory import ScoredContig, find_candidates, profile_of
+from tmrca_dask.analyses.sweep_scan.model import choose
 from tmrca_dask.simulate import Simulated, Truth
 from tmrca_dask.simulate.files import DERIVED, write_vcf
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice, product
 
-from tmrca_dask.analyses.sweep_scan.arrays import ScoredContig, score_contig
+from tmrca_dask.analyses.sweep_scan.in_memory import ScoredContig, score_contig
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
 from tmrca_dask.core.identity import generator
 from tmrca_dask.simulate import Epoch, Flaws, Population, Scenario, Simulated, Sweep, degrade, simulate

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tmrca_dask.analyses.allele_age.haplotypes import date_haplotypes
+from tmrca_dask.analyses.allele_age.in_memory import date_haplotypes
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.simulate import Flaws, Population, Scenario, Sweep, degrade, simulate
 

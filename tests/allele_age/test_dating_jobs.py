@@ -7,7 +7,7 @@ import xarray as xr
 
 from tests.support.vcf import write_vcf
 from tmrca_dask import api
-from tmrca_dask.analyses.allele_age import arrays, reading
+from tmrca_dask.analyses.allele_age import arrays, tasks
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.simulate import Population, Scenario, Sweep, simulate
 
@@ -124,17 +124,17 @@ def test_a_job_with_nothing_to_date_still_has_its_arrays(run):
 
 def test_more_replicates_compute_only_the_new_ones(run, monkeypatch):
     before = pd.read_parquet(run(replicates=2) / "replicates.parquet")
-    computed, date = [], reading.date_replicate
-    monkeypatch.setattr(reading, "date_replicate", lambda *given: computed.append(given[1]) or date(*given))
+    computed, date = [], tasks.date_replicate
+    monkeypatch.setattr(tasks, "date_replicate", lambda *given: computed.append(given[1]) or date(*given))
     after = pd.read_parquet(run(replicates=3) / "replicates.parquet")
     assert computed == [2]
     pd.testing.assert_frame_equal(after[:2], before)
 
 
 def test_a_failed_replicate_fails_its_row_until_it_is_computed(run, monkeypatch):
-    date = reading.date_replicate
+    date = tasks.date_replicate
     with monkeypatch.context() as patch:
-        patch.setattr(reading, "date_replicate", lambda *given: date(*given) if given[1] else 1 / 0)
+        patch.setattr(tasks, "date_replicate", lambda *given: date(*given) if given[1] else 1 / 0)
         row = ages(run(replicates=2)).iloc[0]
     assert (row.status, row.reason) == ("failed", "ZeroDivisionError: division by zero")
     assert np.isnan(row.tmrca_generations)
@@ -207,8 +207,10 @@ def test_flags(run, keys, flags):
 
 
 def test_chains_that_never_agree_are_flagged(run, monkeypatch):
-    monkeypatch.setattr("tmrca_dask.analyses.allele_age.hmm.sampler.MOST_ITERATIONS", 100)
-    monkeypatch.setattr("tmrca_dask.analyses.allele_age.hmm.sampler.diagnose", lambda draws: (500.0, 1.2))
+    monkeypatch.setattr("tmrca_dask.analyses.allele_age.model.hmm.sampler.MOST_ITERATIONS", 100)
+    monkeypatch.setattr(
+        "tmrca_dask.analyses.allele_age.model.hmm.sampler.diagnose", lambda draws: (500.0, 1.2)
+    )
     assert age(run(replicates=1)).flags == "not_converged"
 
 

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from tests.support.star_model import draw_from_model, plain_flank
-from tmrca_dask.analyses.allele_age.hmm.background import fill_missing
-from tmrca_dask.analyses.allele_age.hmm.diagnostics import diagnose
-from tmrca_dask.analyses.allele_age.hmm.phase import NO_PARTNER, People, mend_side
-from tmrca_dask.analyses.allele_age.hmm.sides import Region, published_flank, select_side
-from tmrca_dask.analyses.allele_age.hmm.tracts import Tree, log_likelihood, tabulate
+from tmrca_dask.analyses.allele_age.model.hmm.background import fill_missing
+from tmrca_dask.analyses.allele_age.model.hmm.diagnostics import diagnose
+from tmrca_dask.analyses.allele_age.model.hmm.phase import NO_PARTNER, People, mend_side
+from tmrca_dask.analyses.allele_age.model.hmm.sides import Region, published_flank, select_side
+from tmrca_dask.analyses.allele_age.model.hmm.tracts import Tree, log_likelihood, tabulate
 
 MUTATION_RATE, SIZE = 2e-5, 10_000
 

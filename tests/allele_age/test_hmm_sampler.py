@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from tests.support.star_model import draw_from_model, enumerate_flank, papers_chain, plain_flank
-from tmrca_dask.analyses.allele_age.hmm import sampler
-from tmrca_dask.analyses.allele_age.hmm.consensus import find_consensus, hold_consensus
-from tmrca_dask.analyses.allele_age.hmm.diagnostics import diagnose
-from tmrca_dask.analyses.allele_age.hmm.fit import StarModel, fit_flanks, fit_published
-from tmrca_dask.analyses.allele_age.hmm.sides import Region, published_flank, select_side
-from tmrca_dask.analyses.allele_age.hmm.tracts import Tree, tabulate
+from tmrca_dask.analyses.allele_age.model.hmm import sampler
+from tmrca_dask.analyses.allele_age.model.hmm.consensus import find_consensus, hold_consensus
+from tmrca_dask.analyses.allele_age.model.hmm.diagnostics import diagnose
+from tmrca_dask.analyses.allele_age.model.hmm.fit import StarModel, fit_flanks, fit_published
+from tmrca_dask.analyses.allele_age.model.hmm.sides import Region, published_flank, select_side
+from tmrca_dask.analyses.allele_age.model.hmm.tracts import Tree, tabulate
 from tmrca_dask.core.errors import Skip
 
 RATE, SIZE, BOUNDS = 1e-8, 10_000, (50.0, 2_000.0)

@@ -7,7 +7,7 @@ import pytest
 
 from tmrca_dask import api
 from tmrca_dask.analyses.allele_age.calibration import inference, survey_background
-from tmrca_dask.analyses.allele_age.haplotypes import date_haplotypes
+from tmrca_dask.analyses.allele_age.in_memory import date_haplotypes
 from tmrca_dask.simulate import Epoch, Flaws, Population, Scenario, Sweep, degrade, simulate, simulate_neutral
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tmrca_dask.analyses.allele_age.calibration.clades import read_clades
 from tmrca_dask.analyses.allele_age.calibration.tally import BREAKS, MORGANS, MUTATIONS, SHARED
-from tmrca_dask.analyses.allele_age.hmm.sides import Side
+from tmrca_dask.analyses.allele_age.model.hmm.sides import Side
 
 SITES, CARRIERS = 300, 20
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from tests.clusters.servers import program
-from tmrca_dask.engine.clusters import job_script
+from tmrca_dask.clusters import job_script
 from tmrca_dask.spec.profile import load_profile
 
 ROOT = Path(__file__).parents[2]

@@ -1,9 +1,9 @@
 import pytest
 
+from tmrca_dask.clusters import ClusterError
+from tmrca_dask.clusters.fleet import Fleet, Presence
+from tmrca_dask.clusters.processes import CommandError
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.engine.clusters import ClusterError
-from tmrca_dask.engine.clusters.fleet import Fleet, Presence
-from tmrca_dask.engine.clusters.processes import CommandError
 
 BUSY, IDLE, RETIRING = Presence(True, False), Presence(False, False), Presence(True, True)
 

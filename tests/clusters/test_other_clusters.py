@@ -13,10 +13,10 @@ from distributed import Client, LocalCluster
 import tmrca_dask
 from tests.clusters import servers
 from tests.clusters.project import FAULTS, wait_for_end
+from tmrca_dask.clusters import ClusterError, borrow_client, keys, open_cluster, versions
+from tmrca_dask.clusters.janitor import Janitor
+from tmrca_dask.clusters.remote import shut_down
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.engine.clusters import ClusterError, borrow_client, keys, open_cluster, versions
-from tmrca_dask.engine.clusters.janitor import Janitor
-from tmrca_dask.engine.clusters.remote import shut_down
 from tmrca_dask.spec.profile import Profile
 
 DASK = [sys.executable, "-m", "dask"]

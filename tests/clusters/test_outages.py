@@ -43,7 +43,7 @@ def _two_quick_retries(monkeypatch):
     ],
 )
 def test_an_outage_is_waited_out(error):
-    assert outages.patiently(failing([error, error], 7)) == 7
+    assert outages.retry_on_outage(failing([error, error], 7)) == 7
 
 
 @pytest.mark.parametrize(
@@ -58,14 +58,14 @@ def test_an_outage_is_waited_out(error):
 )
 def test_other_errors_are_raised_at_once(error):
     with pytest.raises(type(error)):
-        outages.patiently(failing([error], 7))
+        outages.retry_on_outage(failing([error], 7))
 
 
 def test_a_long_outage_ends_the_run_once_and_blames_no_unit(tmp_path):
     errors = [ConnectionError("http://me:hunter2@127.0.0.1:1") for _ in range(10)]
     recipe = Recipe("toy", 1, 1, failing(errors, {}), str(tmp_path))
     with pytest.raises(outages.StorageDown) as raised:
-        outages.patiently(lambda: recipe.run(next(toy.stage({"unit": "work"}).units())))
+        outages.retry_on_outage(lambda: recipe.run(next(toy.stage({"unit": "work"}).units())))
     assert len(errors) == 7
     assert "hunter2" not in str(raised.value)
 

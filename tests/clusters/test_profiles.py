@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tmrca_dask.clusters import job_script, open_cluster, submit_driver
+from tmrca_dask.clusters.scripts import Scripts, walltime_seconds
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.engine.clusters import job_script, open_cluster, submit_driver
-from tmrca_dask.engine.clusters.scripts import Scripts, walltime_seconds
 from tmrca_dask.spec.profile import Profile, load_profile
 
 CONFIGS = Path(__file__).parents[2] / "configs"
@@ -263,5 +263,5 @@ def test_an_interface_that_is_not_there_is_a_bad_input(tmp_path):
 
 
 def test_opening_a_local_cluster_imports_nothing_heavy():
-    code = "import sys, tmrca_dask.engine.clusters.local; print({'dask', 'numpy'} & set(sys.modules))"
+    code = "import sys, tmrca_dask.clusters.local; print({'dask', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -11,11 +11,11 @@ from tmrca_dask.analyses.contract import Stage, Unit
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.engine import batch
 from tmrca_dask.engine.batching import LONGEST_SECONDS, Batcher
-from tmrca_dask.engine.census import Census
 from tmrca_dask.engine.drive import PoolMap, drive
+from tmrca_dask.engine.executor import SerialPool
 from tmrca_dask.engine.observer import Observer
-from tmrca_dask.engine.pool import SerialPool
-from tmrca_dask.engine.venue import Venue
+from tmrca_dask.engine.placement import Placement
+from tmrca_dask.engine.stage_state import StageState
 from tmrca_dask.results.parts import DamagedPart
 from tmrca_dask.spec.profile import load_profile
 
@@ -23,22 +23,22 @@ ORDERS = {f"unit{index}": "work" for index in range(40)}
 
 
 def census_of(stage, folder, seed=1):
-    return Census("name", stage, seed, str(folder))
+    return StageState("name", stage, seed, str(folder))
 
 
 def run(stage, folder, pool=None, seed=1):
     """Each unit's outcome as a later run would read it, and how many units this run computed."""
-    census = census_of(stage, folder, seed)
+    state = census_of(stage, folder, seed)
     counts = []
     drive(
         pool or SerialPool(),
-        census.recipe,
-        census.pending_units(),
+        state.recipe,
+        state.pending_units(),
         2.0,
         lambda count, _: counts.append(count),
     )
-    census = census_of(stage, folder, seed)
-    return {unit.key: census[unit] for unit in stage.units()}, sum(counts)
+    state = census_of(stage, folder, seed)
+    return {unit.key: state[unit] for unit in stage.units()}, sum(counts)
 
 
 def draws(outcomes):
@@ -100,10 +100,10 @@ def test_no_flipped_byte_in_a_part_is_believed(tmp_path):
     content = np.frombuffer(part.read_bytes(), np.uint8)
     for offset in range(0, len(content), 7):
         part.write_bytes((content ^ (np.arange(len(content)) == offset).astype(np.uint8)).tobytes())
-        census = census_of(stage, tmp_path, seed=77)
-        if not census.pending().all():
+        state = census_of(stage, tmp_path, seed=77)
+        if not state.pending().all():
             with pytest.raises(DamagedPart):
-                census[unit].load()
+                state[unit].load()
             assert not part.exists()
 
 
@@ -128,7 +128,7 @@ def test_provenance_has_shared_inputs_by_value_and_others_by_digest(tmp_path):
 
 def test_a_cluster_gives_the_same_numbers_and_finds_the_unit_that_kills_workers(tmp_path):
     expected = draws(run(toy.stage(ORDERS), tmp_path / "serial")[0])
-    with Venue(load_profile(None), workers=2).pool(str(tmp_path), [batch.__name__]) as pool:
+    with Placement(load_profile(None), workers=2).pool(str(tmp_path), [batch.__name__]) as pool:
         assert PoolMap(pool, Observer())("abs", abs, range(-9, 0)) == list(range(9, 0, -1))
         outcomes, _ = run(toy.stage({"killer": "die"} | ORDERS), tmp_path / "cluster", pool)
     assert draws(outcomes) == expected

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tests.support.saving import Style, headers, scraps, styles, write
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes.map_formats import MapOptions
-from tmrca_dask.genomes.maps import GeneticMap, UniformRate
+from tmrca_dask.inputs.map_formats import MapOptions
+from tmrca_dask.inputs.maps import GeneticMap, UniformRate
 
 POSITIONS = np.array([10_000, 10_003, 50_000, 90_000, 200_000, 260_000, 500_000])
 CM_PER_MB = np.array([1.0, 0.5, 0.0, 12.0, 0.25, 2.0])
@@ -67,7 +67,7 @@ def test_every_format_gives_the_same_distances(tmp_path, name):
     genetic_map = open_map(tmp_path / "map.txt", rows_of(name))
     assert_is_the_map(genetic_map)
     expected = "impute" if name in ("relate", "shapeit2") else name
-    assert f"{expected} format; contig 2 averages 3.74 cM/Mb" in genetic_map.understood()["Genetic map"]
+    assert f"{expected} format; contig 2 averages 3.74 cM/Mb" in genetic_map.input_summary()["Genetic map"]
 
 
 @pytest.mark.parametrize("name", ["hapmap", "impute", "eagle", "shapeit4", "decode2019"])

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from tests.support.saving import headers, scraps, styles, write
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes import masks
-from tmrca_dask.genomes.masks import read_bed, read_mask
+from tmrca_dask.inputs import masks
+from tmrca_dask.inputs.masks import read_bed, read_mask
 
 GENOMES = headers({"1": 1000, "2": 1000, "X": 1000}, samples=("a", "b", "c"))
 rows = st.lists(
@@ -53,7 +53,7 @@ def test_track_lines_names_with_spaces_and_rows_as_they_came(tmp_path):
     assert (bed.table.texts(3), bed.table.numbers(4).tolist()) == (["gene one", "", "b"], [1.5, 2, 3])
     mask = read_mask([bed.table.url], [], GENOMES)
     assert [list(mask.callable(contig, 0, 1000)) for contig in ("1", "2", "X")] == [[], [(5, 60)], [(0, 9)]]
-    assert mask.understood()["Mask"].startswith("includes a.bed; 3.2% of the 2,000 bases")
+    assert mask.input_summary()["Mask"].startswith("includes a.bed; 3.2% of the 2,000 bases")
 
 
 def test_hg19s_longer_mitochondrion_is_no_other_build(tmp_path):

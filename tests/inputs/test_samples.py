@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.support.saving import scraps, styles, write
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes.samples import read_samples
+from tmrca_dask.inputs.samples import read_samples
 
 NAMES = ("s1", "s2", "s3", "s4")
 PEOPLE = (("s3", "YRI", "AFR", 1), ("s1", "FIN", "EUR", 2), ("s4", "GBR", "EUR", 1), ("s2", "FIN", "EUR", 1))
@@ -84,7 +84,7 @@ def test_a_bare_list_is_one_population(tmp_path, text):
     assert populations(samples) == {"all": ["s2", "s4"]}
     assert (
         "all 2; 1 listed but not in the genomes (z); 2 in the genomes but not listed"
-        in samples.understood()["Samples"]
+        in samples.input_summary()["Samples"]
     )
 
 
@@ -110,7 +110,7 @@ def test_children_are_left_out_only_beside_a_parent(tmp_path):
     assert samples.members("all").tolist() == [0, 2]
     assert samples.members("A", keep_children=True).tolist() == [0, 1, 2]
     assert samples.named(["s2", "s1"]).tolist() == [1, 0]
-    assert "1 left out of populations as children" in samples.understood()["Samples"]
+    assert "1 left out of populations as children" in samples.input_summary()["Samples"]
 
 
 def test_plink_fam_files(tmp_path):
@@ -124,7 +124,7 @@ def test_samples_without_a_population_are_counted(tmp_path):
     samples = read(tmp_path, "sample,pop\ns1,A\ns2,\ns3,NA\ns1,A\n")
     assert populations(samples) == {"A": ["s1"]}
     assert samples.members("NA").tolist() == [2]
-    assert "2 without a population" in samples.understood()["Samples"]
+    assert "2 without a population" in samples.input_summary()["Samples"]
 
 
 def test_accents_match_however_they_are_composed(tmp_path):
@@ -186,4 +186,4 @@ def test_public_tables(real_data):
     assert (len(trios.members("all", keep_children=True)), len(trios.members("all"))) == (3202, 2598)
     bare = read_samples(str(real_data / "FIN_sample_ids.txt"), names)
     assert bare.members("all").tolist() == panel.members("FIN").tolist()
-    assert "6 listed but not in the genomes" in bare.understood()["Samples"]
+    assert "6 listed but not in the genomes" in bare.input_summary()["Samples"]

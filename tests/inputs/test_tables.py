@@ -9,9 +9,9 @@ import pytest
 from tests.support.saving import write
 from tests.support.vcf import bgzip
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes import table
-from tmrca_dask.genomes.masks import read_bed
-from tmrca_dask.genomes.text import read_text
+from tmrca_dask.core.text import read_text
+from tmrca_dask.inputs import table
+from tmrca_dask.inputs.masks import read_bed
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_urls_are_read_like_paths():
 
 def test_reading_does_not_import_pandas(tmp_path):
     script = (
-        "import sys; from tmrca_dask.genomes import masks, variant_tables as tables, variants;"
+        "import sys; from tmrca_dask.genotypes import masks, variant_tables as tables, variants;"
         "masks.read_bed(sys.argv[1]);"
         "variants.variant_needs(tables.read_variants(sys.argv[2]), 5); sys.exit('pandas' in sys.modules)"
     )

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from tests.support.saving import scraps, styles, write
 from tests.support.vcf import open_vcf, write_lines
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes.variant_spellings import parse_variant
-from tmrca_dask.genomes.variant_tables import read_variants
-from tmrca_dask.genomes.variants import Site, locate, variant_needs
+from tmrca_dask.inputs.variant_spellings import parse_variant
+from tmrca_dask.inputs.variant_tables import read_variants
+from tmrca_dask.inputs.variants import Site, locate, variant_needs
 
 SPELLINGS = {
     "2:136608646:A": ("2", 136608646, None, "A"),

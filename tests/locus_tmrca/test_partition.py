@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 from studies.locus_tmrca.genealogies import History, simulate_trees
-from tmrca_dask.analyses.locus_tmrca import trees
 from tmrca_dask.analyses.locus_tmrca.clades import Clades, tang_partition
 from tmrca_dask.analyses.locus_tmrca.estimators import robbins_table
+from tmrca_dask.analyses.locus_tmrca.model import trees
+from tmrca_dask.analyses.locus_tmrca.model.population_kernels import mutate_trees
+from tmrca_dask.analyses.locus_tmrca.model.population_kernels import simulate_trees as merge_times
 from tmrca_dask.analyses.locus_tmrca.population import population_tmrca
-from tmrca_dask.analyses.locus_tmrca.population_kernels import mutate_trees
-from tmrca_dask.analyses.locus_tmrca.population_kernels import simulate_trees as merge_times
 from tmrca_dask.core.errors import InputError
 
 

@@ -15,8 +15,8 @@ import tmrca_dask as td
 from tests.support.browser import open_report
 from tmrca_dask.analyses.allele_age.charts import AgeCharts
 from tmrca_dask.analyses.section import Listing
-from tmrca_dask.results.layout import Layout
-from tmrca_dask.results.report import listings, page
+from tmrca_dask.report import listings, page
+from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.results.stored import open_results
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -162,11 +162,11 @@ def test_cells_keep_whole_numbers_and_round_estimates():
 
 
 def test_chosen_rows_come_from_the_right_row_groups(finished, copied):
-    layout = Layout(str(copied.parent / "results"))
+    paths = OutputPaths(str(copied.parent / "results"))
     whole = pq.read_table(finished.parent / "results/loci/loci.parquet")
-    pq.write_table(whole, layout.table("ages", "loci"), row_group_size=50)
+    pq.write_table(whole, paths.table("ages", "loci"), row_group_size=50)
     rows, names = np.array([0, 49, 50, 333, len(whole) - 1]), ["start", "group"]
-    found = open_results(layout, "ages").columns("loci", names, rows)
+    found = open_results(paths, "ages").columns("loci", names, rows)
     assert {name: list(found[name]) for name in names} == whole.select(names).take(rows).to_pydict()
 
 

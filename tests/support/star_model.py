@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.hmm.sides import Region
+from tmrca_dask.analyses.allele_age.model.hmm.sides import Region
 
 
 def log_background(carriers, panel, morgans, effective_size):

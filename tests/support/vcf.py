@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tmrca_dask.core.tasks import serial_map
-from tmrca_dask.genomes.sources import Needs, open_genomes, survey
+from tmrca_dask.genotypes.sources import Needs, open_genomes, survey
 
 _CODES = {-1: ".", **{code: str(code) for code in range(100)}}
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.vcf import write_vcf
 from tmrca_dask import api
-from tmrca_dask.analyses.sweep_scan import layout, tasks
+from tmrca_dask.analyses.sweep_scan import contigs, tasks
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.simulate import Population, Scenario, Sweep, simulate
 
@@ -21,7 +21,7 @@ COLUMNS = {"A": slice(0, 100), "B": slice(100, None)}
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr(layout, "MOST_BLOCK_SITES", 1_000)
+    monkeypatch.setattr(contigs, "MOST_BLOCK_SITES", 1_000)
 
 
 @cache
@@ -135,7 +135,7 @@ def test_candidates_are_dated_and_a_small_genome_is_named(tmp_path, monkeypatch)
     assert "site_uncertain" in age.flags
     assert age.tmrca_low_generations < cohort().truths[0].tmrca_generations < age.tmrca_high_generations
 
-    monkeypatch.setattr(layout, "MOST_BLOCK_SITES", 10**6)
+    monkeypatch.setattr(contigs, "MOST_BLOCK_SITES", 10**6)
     for name, table in run(job_in(tmp_path / "whole", scan={"populations": "A"})).items():
         pd.testing.assert_frame_equal(table, tables[name], atol=1e-4)
 
@@ -209,7 +209,7 @@ def test_known_human_sweeps(tmp_path, real_data, vcf, population, position):
 
 
 def test_a_sparse_chromosome_with_haploid_males_keeps_its_own_scale(tmp_path, real_data, monkeypatch):
-    monkeypatch.setattr(layout, "MOST_BLOCK_SITES", 20_000)
+    monkeypatch.setattr(contigs, "MOST_BLOCK_SITES", 20_000)
     job = job_in(tmp_path, keep=slice(1), genomes=real_data / "chrX_haploid_males_26.b37.vcf.gz")
     del job["samples"]
     tables = run(job)

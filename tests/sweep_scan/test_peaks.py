@@ -5,11 +5,16 @@ from functools import cache
 import numpy as np
 import pytest
 
-from tmrca_dask.analyses.sweep_scan.arrays import find_candidates, profile_of, scan_haplotypes, score_contig
-from tmrca_dask.analyses.sweep_scan.choose import Neighbourhood, ancestral_haplotype, choose_site
+from tmrca_dask.analyses.sweep_scan.in_memory import (
+    find_candidates,
+    profile_of,
+    scan_haplotypes,
+    score_contig,
+)
+from tmrca_dask.analyses.sweep_scan.model.choose import Neighbourhood, ancestral_haplotype, choose_site
+from tmrca_dask.analyses.sweep_scan.model.peaks import summits
+from tmrca_dask.analyses.sweep_scan.model.standardise import POOLED_SITES, Scale, standardised
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
-from tmrca_dask.analyses.sweep_scan.peaks import summits
-from tmrca_dask.analyses.sweep_scan.standardise import POOLED_SITES, Scale, standardised
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.simulate import Population, Scenario, Sweep, simulate
 

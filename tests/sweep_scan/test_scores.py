@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tmrca_dask.analyses.sweep_scan.blocks import Sites, edges, score_block
-from tmrca_dask.analyses.sweep_scan.scores import GapRules, garud_h
-from tmrca_dask.genomes.window import ABSENT, MISSING
+from tmrca_dask.analyses.sweep_scan.model.scores import GapRules, garud_h
+from tmrca_dask.genotypes.window import ABSENT, MISSING
 
 RULES = GapRules(max_gap_bp=900, gap_scale_bp=300)
 

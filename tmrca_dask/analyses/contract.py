@@ -181,7 +181,7 @@ class Analysis(ABC, Generic[ParamsType]):
     def forecast(cls, params: ParamsType, settings: Settings, survey: Survey) -> Forecast: ...
 
     @abstractmethod
-    def understood(self) -> Mapping[str, str]:
+    def input_summary(self) -> Mapping[str, str]:
         """What this analysis made of its inputs, by topic. Shown before computing, and kept as provenance."""
 
     @abstractmethod

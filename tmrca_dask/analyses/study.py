@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from tmrca_dask.genomes.maps import Recombination
-from tmrca_dask.genomes.masks import Mask
-from tmrca_dask.genomes.samples import Samples
-from tmrca_dask.genomes.sources import Needs, Survey
-from tmrca_dask.genomes.store import Genomes
+from tmrca_dask.genotypes.genomes import Genomes
+from tmrca_dask.genotypes.sources import Needs, Survey
+from tmrca_dask.inputs.maps import Recombination
+from tmrca_dask.inputs.masks import Mask
+from tmrca_dask.inputs.samples import Samples
 
 __all__ = ["Needs", "Settings", "Study", "Survey"]
 

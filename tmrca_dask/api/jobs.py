@@ -12,9 +12,9 @@ from tmrca_dask.api.results import Results
 from tmrca_dask.core import storage
 from tmrca_dask.core.garbage import seldom_collecting
 from tmrca_dask.engine.observer import Observer
+from tmrca_dask.engine.placement import Placement
 from tmrca_dask.engine.status import AnalysisStatus, analysis_status
-from tmrca_dask.engine.venue import Venue
-from tmrca_dask.results.report import write_report
+from tmrca_dask.report import write_report
 from tmrca_dask.spec.job import Job, load_job, parse_job
 from tmrca_dask.spec.profile import Profile, load_profile
 
@@ -44,12 +44,12 @@ def run(
     `report=False` saves the second or so that drawing takes, and removes any earlier run's report.
     """
     job = as_job(job)
-    venue = Venue(_profile(cluster), workers, client)
+    placement = Placement(_profile(cluster), workers, client)
     modules = {analysis_module(params.kind) for params in job.analyses.values()}
-    with venue.pool(job.output, preload=["tmrca_dask.engine.drive", *modules]) as pool:
+    with placement.pool(job.output, preload=["tmrca_dask.engine.drive", *modules]) as pool:
         from tmrca_dask.engine.run import run_job
 
-        run_job(job, venue, pool, observer or Observer())
+        run_job(job, placement, pool, observer or Observer())
     if report:
         write_report(job.output, list(job.analyses))
     return Results(job.output, list(job.analyses), job)
@@ -70,11 +70,11 @@ def status(job: JobSource) -> dict[str, AnalysisStatus]:
 
 def submit(job: PathLike, *, cluster: PathLike, workers: int | None = None) -> str:
     """Hand a job file's driver to the batch scheduler of the profile `cluster`, and say how to follow it."""
-    from tmrca_dask.engine.clusters import submit_driver
+    from tmrca_dask.clusters import submit_driver
     from tmrca_dask.engine.inputs import JobInputs
 
     profile, inputs = _profile(cluster), JobInputs(as_job(job))
-    inputs.layout.check_writable()
+    inputs.paths.check_writable()
     return submit_driver(profile, absolute(job), absolute(cluster), inputs.job.output, workers)
 
 
@@ -90,11 +90,11 @@ def import_genomes(
     """Convert VCF or BCF files to one VCF Zarr store, which many jobs can then name."""
     patterns = [genomes] if isinstance(genomes, str | os.PathLike) else genomes
     store = absolute(store)
-    venue = Venue(_profile(cluster), workers, client)
-    modules = ["tmrca_dask.engine.drive", "tmrca_dask.genomes.sources"]
-    with venue.pool(posixpath.dirname(store), preload=modules) as pool:
+    placement = Placement(_profile(cluster), workers, client)
+    modules = ["tmrca_dask.engine.drive", "tmrca_dask.genotypes.sources"]
+    with placement.pool(posixpath.dirname(store), preload=modules) as pool:
         from tmrca_dask.engine.drive import PoolMap
-        from tmrca_dask.genomes.sources import import_store, survey
+        from tmrca_dask.genotypes.sources import import_store, survey
 
         found = survey([url for pattern in patterns for url in storage.expand(absolute(pattern))])
         import_store(found, store, PoolMap(pool, observer or Observer()))

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
+from tmrca_dask.core.messages import listed, quoted, suggestion
 from tmrca_dask.engine.status import AnalysisStatus, analysis_status
-from tmrca_dask.genomes.text import listed, quoted, suggestion
-from tmrca_dask.results.layout import Layout
+from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.results.provenance import Provenance
 from tmrca_dask.results.stored import StoredResults, open_results
 from tmrca_dask.spec.job import Job
@@ -45,7 +45,7 @@ class AnalysisResults:
 
     @property
     def figures(self) -> list[str]:
-        from tmrca_dask.results.report.figures import charts_of
+        from tmrca_dask.report.figures import charts_of
 
         return list(charts_of(self._stored))
 
@@ -57,7 +57,7 @@ class AnalysisResults:
         with self._stored.parquet(name) as file:
             for column in (*(columns or ()), *equal):
                 self._choose(f"column of {name} named", column, file.schema_arrow.names)
-        system, path = storage.filesystem(self._stored.layout.table(self._stored.name, name))
+        system, path = storage.filesystem(self._stored.paths.table(self._stored.name, name))
         filters = [(column, "==", value) for column, value in equal.items()] or None
         return pq.read_table(path, columns=columns, filters=filters, filesystem=system).to_pandas()
 
@@ -95,7 +95,7 @@ class AnalysisResults:
 
         `haplotypes` and `traces` take a `variant` and a `population`.
         """
-        from tmrca_dask.results.report.figures import charts_of, draw
+        from tmrca_dask.report.figures import charts_of, draw
 
         charts = charts_of(self._stored)
         self._choose("figure", name, list(charts))
@@ -122,16 +122,16 @@ class Results(Mapping[str, AnalysisResults]):
 
     def __init__(self, output: str, analyses: Sequence[str], job: Job | None = None) -> None:
         self.output = output
-        self._layout = Layout(output)
+        self._paths = OutputPaths(output)
         self._analyses = list(analyses)
         self._job = job
-        found = (open_results(self._layout, name) for name in analyses)
+        found = (open_results(self._paths, name) for name in analyses)
         self._stored = {stored.name: stored for stored in found if stored}
 
     @property
     def report(self) -> str:
         """Where `report.html` is."""
-        return self._layout.report
+        return self._paths.report
 
     @cached_property
     def status(self) -> dict[str, AnalysisStatus]:
@@ -153,15 +153,15 @@ class Results(Mapping[str, AnalysisResults]):
         return ""
 
     def write_report(self) -> str:
-        from tmrca_dask.results.report.page import publish
+        from tmrca_dask.report.page import publish
 
-        publish(self._layout, self._analyses)
+        publish(self._paths, self._analyses)
         return self.report
 
     def save_figures(self, folder: "PathLike", file_format: FigureFormat = "pdf") -> list[str]:
         """Write each of the report's figures as ANALYSIS-FIGURE.FORMAT, and return their paths."""
         from tmrca_dask.api.jobs import absolute
-        from tmrca_dask.results.report.figures import charts_of, render
+        from tmrca_dask.report.figures import charts_of, render
 
         urls = []
         for name, stored in self._stored.items():
@@ -209,4 +209,4 @@ def _analyses_in(url: str) -> list[str] | None:
     names = (
         posixpath.basename(entry["name"]) for entry in system.ls(path, detail=True) if entry["type"] != "file"
     )
-    return sorted(name for name in names if storage.exists(Layout(url).provenance(name)))
+    return sorted(name for name in names if storage.exists(OutputPaths(url).provenance(name)))

@@ -56,15 +56,15 @@ def show_statements(title: str, statements: Mapping[str, str]) -> None:
 
 def show_results(job: "Job") -> None:
     from tmrca_dask.analyses.registry import analysis_type
-    from tmrca_dask.results.layout import Layout
+    from tmrca_dask.results.paths import OutputPaths
     from tmrca_dask.results.provenance import read_provenance
     from tmrca_dask.results.tables import table_reader
 
-    layout = Layout(job.output)
+    paths = OutputPaths(job.output)
     for name, params in job.analyses.items():
-        summary = analysis_type(params.kind).summary(table_reader(layout, name))
-        provenance = read_provenance(layout.provenance(name))
-        say(f"\n{name}: {layout.folder(name)}")
+        summary = analysis_type(params.kind).summary(table_reader(paths, name))
+        provenance = read_provenance(paths.provenance(name))
+        say(f"\n{name}: {paths.folder(name)}")
         if summary.rows:
             show_table(summary.header, summary.rows)
         for note in dict.fromkeys([*summary.notes, *(provenance.notes if provenance else ())]):

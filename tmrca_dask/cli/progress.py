@@ -22,7 +22,7 @@ class TerminalObserver(Observer):
     def __init__(self) -> None:
         self._explained = False
 
-    def understood(self, title: str, statements: Mapping[str, str]) -> None:
+    def input_summary(self, title: str, statements: Mapping[str, str]) -> None:
         show_statements(title, statements)
 
     @contextmanager

@@ -152,14 +152,14 @@ def compare(job: JobFile) -> None:
     """Print a finished job's estimates beside the true times of the simulation that it read."""
     from tmrca_dask.api.jobs import as_job
     from tmrca_dask.cli.display import say, show_table
-    from tmrca_dask.results.layout import Layout
+    from tmrca_dask.results.paths import OutputPaths
     from tmrca_dask.results.tables import table_reader
     from tmrca_dask.simulate.compare import compare_ages, compare_loci
 
     loaded = as_job(job)
     folder = Path(loaded.genomes[0]).parent
     for name, params in loaded.analyses.items():
-        read = table_reader(Layout(loaded.output), name)
+        read = table_reader(OutputPaths(loaded.output), name)
         if params.kind == "allele_age":
             ages = compare_ages(read("ages"), folder)
             say(f"\n{name}: generations to the carriers' common ancestor, and selection per copy")

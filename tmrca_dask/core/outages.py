@@ -28,7 +28,7 @@ class StorageDown(TmrcaError):
     """An outage outlasted the wait. No unit is to blame, so the run ends."""
 
 
-def patiently(call: Callable[[], Value]) -> Value:
+def retry_on_outage(call: Callable[[], Value]) -> Value:
     """The value of a call that is safe to repeat, tried for about ten minutes while storage is away."""
     pauses = iter(PAUSES_SECONDS)
     while True:

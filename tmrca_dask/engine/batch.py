@@ -11,11 +11,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tmrca_dask.analyses.contract import Result, Stage, Status, Unit
+from tmrca_dask.clusters.processes import RETIRING
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import Skip, TmrcaError
 from tmrca_dask.core.identity import digest, generator, to_json
-from tmrca_dask.core.outages import StorageDown, patiently
-from tmrca_dask.engine.clusters.processes import RETIRING
+from tmrca_dask.core.outages import StorageDown, retry_on_outage
 from tmrca_dask.results.ledger import Receipt
 from tmrca_dask.results.packing import pack
 from tmrca_dask.results.parts import Record, publish_part
@@ -46,7 +46,9 @@ class Recipe:
 
     def run(self, unit: Unit) -> Record:
         try:
-            result = patiently(lambda: self.compute(unit.task, generator(self.seed, self.stage, unit.key)))
+            result = retry_on_outage(
+                lambda: self.compute(unit.task, generator(self.seed, self.stage, unit.key))
+            )
             return self.record(unit, "done", "", result)
         except Skip as skip:
             return self.record(unit, "skipped", str(skip), {})
@@ -62,7 +64,7 @@ class Recipe:
         )
 
     def publish(self, records: Sequence[Record]) -> Receipt:
-        url = patiently(lambda: publish_part(self.parts_url, records))
+        url = retry_on_outage(lambda: publish_part(self.parts_url, records))
         return Receipt.of(url, [record.identity for record in records], [record.status for record in records])
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from tmrca_dask.analyses.contract import Unit
 from tmrca_dask.core.errors import TmrcaError
-from tmrca_dask.core.outages import patiently
+from tmrca_dask.core.outages import retry_on_outage
 from tmrca_dask.core.tasks import Argument, Value
 from tmrca_dask.engine.batch import Batch, Recipe, run_batch
 from tmrca_dask.engine.batching import Batcher
+from tmrca_dask.engine.executor import Pool
 from tmrca_dask.engine.observer import Advance, Observer
-from tmrca_dask.engine.pool import Pool
 from tmrca_dask.results.ledger import Receipt
 
 # One task runs while the next waits at the scheduler.
@@ -103,4 +103,4 @@ class PoolMap:
 
 def _indexed_call(call: tuple[int, Callable[[Argument], Value], Argument]) -> Value:
     _, function, argument = call
-    return patiently(lambda: function(argument))
+    return retry_on_outage(lambda: function(argument))

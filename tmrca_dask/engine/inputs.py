@@ -10,9 +10,9 @@ from tmrca_dask.analyses.registry import analysis_type
 from tmrca_dask.analyses.study import Study
 from tmrca_dask.core import storage
 from tmrca_dask.core.tasks import TaskMap
-from tmrca_dask.engine.census import Census
-from tmrca_dask.genomes.sources import open_genomes, survey
-from tmrca_dask.results.layout import Layout
+from tmrca_dask.engine.stage_state import StageState
+from tmrca_dask.genotypes.sources import open_genomes, survey
+from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.results.tables import table_reader
 from tmrca_dask.spec.job import Job
 from tmrca_dask.spec.settings import load_settings, make_study
@@ -23,7 +23,7 @@ class JobInputs:
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.layout = Layout(job.output)
+        self.paths = OutputPaths(job.output)
         urls = [url for pattern in job.genomes for url in storage.expand(pattern)]
         self.survey = survey(urls, phased=job.phased, build=job.build)
         self.settings = load_settings(job, self.survey)
@@ -36,26 +36,29 @@ class JobInputs:
         )
 
     def study(self, run: TaskMap | None) -> Study:
-        return make_study(self.settings, open_genomes(self.survey, self._needs, self.layout.genomes, run))
+        return make_study(self.settings, open_genomes(self.survey, self._needs, self.paths.genomes, run))
 
     def analysis(self, name: str, study: Study) -> Analysis[Any]:
         params = self.job.analyses[name]
-        upstream = {source: table_reader(self.layout, source) for source in params.upstream()}
+        upstream = {source: table_reader(self.paths, source) for source in params.upstream()}
         return analysis_type(params.kind)(params, study, upstream)
 
-    def censuses(self, name: str, analysis: Analysis[Any]) -> Iterator[Census]:
+    def stage_states(self, name: str, analysis: Analysis[Any]) -> Iterator[StageState]:
         """One for each stage. Its pending units must be computed before the next is asked for."""
         outcomes: dict[str, Outcomes] = {}
         for stage in analysis.stages(outcomes):
-            census = outcomes[stage.name] = Census(
-                name, stage, self.job.seed, self.layout.parts(name, stage.name)
+            state = outcomes[stage.name] = StageState(
+                name, stage, self.job.seed, self.paths.parts(name, stage.name)
             )
-            yield census
+            yield state
 
 
-def understood(study: Study) -> Mapping[str, str]:
+def input_summary(study: Study) -> Mapping[str, str]:
     settings = study.settings
     sources = (study.genomes, settings.samples, settings.mask, settings.recombination)
     return {
-        topic: text for source in sources if source is not None for topic, text in source.understood().items()
+        topic: text
+        for source in sources
+        if source is not None
+        for topic, text in source.input_summary().items()
     }

@@ -10,7 +10,7 @@ Advance = Callable[[int, float], None]
 class Observer:
     """Says nothing. The command line overrides it."""
 
-    def understood(self, title: str, statements: Mapping[str, str]) -> None:
+    def input_summary(self, title: str, statements: Mapping[str, str]) -> None:
         pass
 
     @contextmanager

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from tmrca_dask.analyses.registry import analysis_type
 from tmrca_dask.analyses.study import Study
-from tmrca_dask.engine.clusters import job_script
-from tmrca_dask.engine.inputs import JobInputs, understood
+from tmrca_dask.clusters import job_script
+from tmrca_dask.engine.inputs import JobInputs, input_summary
 from tmrca_dask.engine.status import analysis_status
-from tmrca_dask.genomes.sources import ImportNeeded
+from tmrca_dask.genotypes.sources import ImportNeeded
 from tmrca_dask.spec.job import Job
 from tmrca_dask.spec.profile import Profile
 
@@ -67,7 +67,7 @@ def plan_job(job: Job, profile: Profile, workers: int | None) -> Plan:
             if waits_for
             else _listed(inputs, name, study)
         )
-    return Plan(0, 0.0, understood(study), plans, script)
+    return Plan(0, 0.0, input_summary(study), plans, script)
 
 
 def _listed(inputs: JobInputs, name: str, study: Study) -> AnalysisPlan:
@@ -75,17 +75,17 @@ def _listed(inputs: JobInputs, name: str, study: Study) -> AnalysisPlan:
     whole = analysis.forecast(analysis.params, inputs.settings, inputs.survey)
     plan = AnalysisPlan(cpu_seconds=whole.collect_seconds)
     listed_seconds = 0.0
-    for census in inputs.censuses(name, analysis):
-        pending = census.pending()
-        listed_seconds += census.seconds.sum()
+    for state in inputs.stage_states(name, analysis):
+        pending = state.pending()
+        listed_seconds += state.seconds.sum()
         plan.stored_units += int((~pending).sum())
         if not pending.any():
             continue
         plan.pending_units = int(pending.sum())
-        plan.reasons = dict(census.why_pending().most_common())
-        plan.cpu_seconds += float(census.seconds[pending].sum())
-        plan.memory_bytes = census.memory_bytes
-        if not census.stage.final:
+        plan.reasons = dict(state.why_pending().most_common())
+        plan.cpu_seconds += float(state.seconds[pending].sum())
+        plan.memory_bytes = state.memory_bytes
+        if not state.stage.final:
             plan.cpu_seconds += max(0.0, whole.seconds - listed_seconds) * pending.mean()
             plan.rough = True
         break

@@ -5,14 +5,14 @@ from itertools import chain, islice
 
 from tmrca_dask.analyses.study import Study
 from tmrca_dask.core import storage
-from tmrca_dask.core.outages import patiently
-from tmrca_dask.engine.census import Census
+from tmrca_dask.core.outages import retry_on_outage
 from tmrca_dask.engine.drive import PoolMap, drive
-from tmrca_dask.engine.inputs import JobInputs, understood
+from tmrca_dask.engine.executor import Pool
+from tmrca_dask.engine.inputs import JobInputs, input_summary
 from tmrca_dask.engine.observer import Observer
-from tmrca_dask.engine.pool import Pool
+from tmrca_dask.engine.placement import Placement
+from tmrca_dask.engine.stage_state import StageState
 from tmrca_dask.engine.status import job_digest, resolved
-from tmrca_dask.engine.venue import Venue
 from tmrca_dask.results.draft import open_draft
 from tmrca_dask.results.parts import DamagedPart
 from tmrca_dask.results.provenance import Provenance, read_provenance
@@ -20,19 +20,19 @@ from tmrca_dask.results.roster import Roster
 from tmrca_dask.spec.job import Job
 
 
-def run_job(job: Job, venue: Venue, pool: Pool, observer: Observer) -> None:
+def run_job(job: Job, placement: Placement, pool: Pool, observer: Observer) -> None:
     # Not retried: a mistyped endpoint must fail at once.
     inputs = JobInputs(job)
-    inputs.layout.check_writable()
+    inputs.paths.check_writable()
     while True:
         try:
-            return patiently(lambda: _attempt(inputs, venue, pool, observer))
+            return retry_on_outage(lambda: _attempt(inputs, placement, pool, observer))
         except DamagedPart:
             # Reading the part removed it, so the next attempt computes its units again.
             continue
 
 
-def _attempt(inputs: JobInputs, venue: Venue, pool: Pool, observer: Observer) -> None:
+def _attempt(inputs: JobInputs, placement: Placement, pool: Pool, observer: Observer) -> None:
     pool.discard()
     study = inputs.study(PoolMap(pool, observer))
     # Checked first, so that a fault in the last analysis does not wait for the first to be computed.
@@ -41,55 +41,55 @@ def _attempt(inputs: JobInputs, venue: Venue, pool: Pool, observer: Observer) ->
         for name, params in inputs.job.analyses.items()
         if not params.upstream()
     }
-    observer.understood("Inputs", understood(study))
+    observer.input_summary("Inputs", input_summary(study))
     for name, run in ready.items():
-        observer.understood(name, run.understood)
+        observer.input_summary(name, run.understood)
     for name in inputs.job.analyses:
         if name not in ready:
             ready[name] = _AnalysisRun(inputs, study, name)
-            observer.understood(name, ready[name].understood)
+            observer.input_summary(name, ready[name].understood)
         run = ready.pop(name)
-        run.collect(run.compute(pool, observer), venue)
+        run.collect(run.compute(pool, observer), placement)
 
 
 class _AnalysisRun:
     def __init__(self, inputs: JobInputs, study: Study, name: str) -> None:
-        self._job, self._layout, self._study, self._name = inputs.job, inputs.layout, study, name
+        self._job, self._paths, self._study, self._name = inputs.job, inputs.paths, study, name
         self._analysis = inputs.analysis(name, study)
         self._roster = Roster(job_digest(inputs.job, name))
-        censuses = inputs.censuses(name, self._analysis)
+        stage_states = inputs.stage_states(name, self._analysis)
         # Listing the first stage's units reads the maps and masks that they use, and may refuse them.
-        self._censuses = chain(list(islice(censuses, 1)), censuses)
-        self.understood = self._analysis.understood()
+        self._censuses = chain(list(islice(stage_states, 1)), stage_states)
+        self.understood = self._analysis.input_summary()
 
-    def compute(self, pool: Pool, observer: Observer) -> dict[str, Census]:
-        censuses = {}
-        for census in self._censuses:
-            stage = census.stage.name
-            censuses[stage] = census
-            self._roster.stages[stage] = census.identities
-            self._roster.publish(self._layout.roster(self._name))
-            pending = census.pending()
+    def compute(self, pool: Pool, observer: Observer) -> dict[str, StageState]:
+        stage_states = {}
+        for state in self._censuses:
+            stage = state.stage.name
+            stage_states[stage] = state
+            self._roster.stages[stage] = state.identities
+            self._roster.publish(self._paths.roster(self._name))
+            pending = state.pending()
             with observer.progress(f"{self._name}: {stage}", len(pending), int((~pending).sum())) as advance:
                 if pending.any():
-                    seconds = float(census.seconds[pending].sum())
-                    census.ledger.add(drive(pool, census.recipe, census.pending_units(), seconds, advance))
-        if not censuses:
-            self._roster.publish(self._layout.roster(self._name))
-        return censuses
+                    seconds = float(state.seconds[pending].sum())
+                    state.ledger.add(drive(pool, state.recipe, state.pending_units(), seconds, advance))
+        if not stage_states:
+            self._roster.publish(self._paths.roster(self._name))
+        return stage_states
 
-    def collect(self, censuses: Mapping[str, Census], venue: Venue) -> None:
-        url = self._layout.provenance(self._name)
-        with open_draft(self._layout, self._job.generation_years) as draft:
-            self._analysis.collect(censuses, draft)
+    def collect(self, stage_states: Mapping[str, StageState], placement: Placement) -> None:
+        url = self._paths.provenance(self._name)
+        with open_draft(self._paths, self._job.generation_years) as draft:
+            self._analysis.collect(stage_states, draft)
             provenance = Provenance(
                 analysis=self._name,
                 kind=self._analysis.params.kind,
                 seed=self._job.seed,
                 job=resolved(self._job),
-                cluster=venue.record(),
-                understood={**understood(self._study), **self.understood},
-                stages=[census.record() for census in censuses.values()],
+                cluster=placement.record(),
+                understood={**input_summary(self._study), **self.understood},
+                stages=[state.record() for state in stage_states.values()],
                 notes=draft.notes,
                 files=draft.entries,
                 roster_digest=self._roster.digest,
@@ -99,7 +99,7 @@ class _AnalysisRun:
                 table.name + suffix for table in self._analysis.tables for suffix in (".parquet", ".tsv")
             ]
             # An earlier run's report would pass for that of the new tables.
-            storage.remove(self._layout.report)
+            storage.remove(self._paths.report)
             storage.remove(url)
-            draft.publish(self._layout.folder(self._name), [*tables, *(earlier.files if earlier else ())])
+            draft.publish(self._paths.folder(self._name), [*tables, *(earlier.files if earlier else ())])
         provenance.publish(url)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tmrca_dask.core.identity import digest
-from tmrca_dask.results.layout import Layout
 from tmrca_dask.results.ledger import ABSENT, FAILED, Ledger
+from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.results.provenance import read_provenance
 from tmrca_dask.results.roster import read_roster
 from tmrca_dask.spec.job import Job
@@ -71,18 +71,18 @@ def job_digest(job: Job, name: str) -> str:
 
 
 def analysis_status(job: Job, name: str) -> AnalysisStatus:
-    layout = Layout(job.output)
-    roster = read_roster(layout.roster(name))
+    paths = OutputPaths(job.output)
+    roster = read_roster(paths.roster(name))
     if roster is None:
         return AnalysisStatus()
-    provenance = read_provenance(layout.provenance(name))
+    provenance = read_provenance(paths.provenance(name))
     status = AnalysisStatus(
         started=True,
         outdated=roster.job_digest != job_digest(job, name),
         collected=provenance is not None and provenance.roster_digest == roster.digest,
     )
     for stage, identities in roster.stages.items():
-        ledger = Ledger(layout.parts(name, stage))
+        ledger = Ledger(paths.parts(name, stage))
         statuses = ledger.statuses(identities)
         status.stages[stage] = StageStatus(*np.bincount(statuses, minlength=ABSENT + 1).tolist())
         for identity in identities[statuses == FAILED][: _LISTED_FAILURES - len(status.failures)]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tmrca_dask.analyses.contract import Table
 from tmrca_dask.core import storage
-from tmrca_dask.results.layout import Layout
+from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.results.tables import TSV_LIMIT_ROWS, ParquetTable, write_tsv_twin
 
 # No live driver leaves its draft untouched for this long.
@@ -63,9 +63,9 @@ def _is_zarr_root(name: str) -> bool:
 
 
 @contextlib.contextmanager
-def open_draft(layout: Layout, generation_years: float | None) -> Iterator[Draft]:
+def open_draft(paths: OutputPaths, generation_years: float | None) -> Iterator[Draft]:
     # On the output's own file system where there is one, so that publishing is a rename.
-    parent = Path(layout.scratch) if storage.is_local(layout.output) else None
+    parent = Path(paths.scratch) if storage.is_local(paths.output) else None
     for abandoned in parent.glob("tmrca-draft-*") if parent else ():
         with contextlib.suppress(OSError):
             if time.time() - abandoned.stat().st_mtime > _ABANDONED_SECONDS:

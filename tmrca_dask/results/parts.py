@@ -14,8 +14,8 @@ from tmrca_dask.core import storage
 from tmrca_dask.core.arrow import to_bytes
 from tmrca_dask.core.errors import TmrcaError
 from tmrca_dask.core.identity import digest
-from tmrca_dask.results.layout import check_format
 from tmrca_dask.results.packing import unpack
+from tmrca_dask.results.paths import check_format
 
 FORMAT_VERSION = 1
 _NAME = re.compile(r"v(\d+)-[0-9a-f]{32}\.parquet")

@@ -9,7 +9,7 @@ from typing import Any
 
 from tmrca_dask import __version__
 from tmrca_dask.core import storage
-from tmrca_dask.results.layout import check_format
+from tmrca_dask.results.paths import check_format
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("numba", "numpy", "scipy", "zarr", "pyarrow", "distributed")

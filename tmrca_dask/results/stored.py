@@ -14,7 +14,7 @@ from tmrca_dask.analyses.registry import params_types
 from tmrca_dask.analyses.section import Columns
 from tmrca_dask.core import storage
 from tmrca_dask.core.arrow import to_arrow, to_flags, to_numpy
-from tmrca_dask.results.layout import Layout
+from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.results.provenance import Provenance, read_provenance
 from tmrca_dask.results.tables import open_table
 
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 class StoredResults:
     """The `Stored` of the report's contract."""
 
-    def __init__(self, layout: Layout, name: str, provenance: Provenance) -> None:
-        self.layout = layout
+    def __init__(self, paths: OutputPaths, name: str, provenance: Provenance) -> None:
+        self.paths = paths
         self.name = name
         self.provenance = provenance
 
@@ -60,25 +60,25 @@ class StoredResults:
 
     def readers(self) -> list["StoredResults"]:
         names = (name for name in self.job["analyses"] if self.name in self._params(name).upstream())
-        found = (open_results(self.layout, name) for name in names)
+        found = (open_results(self.paths, name) for name in names)
         # One that an earlier run left behind was made from other tables than these.
         return [other for other in found if other and other.job == self.job]
 
     def zarr_url(self, name: str) -> str:
-        return storage.join(self.layout.folder(self.name), f"{name}.zarr")
+        return storage.join(self.paths.folder(self.name), f"{name}.zarr")
 
     def parquet(self, table: str) -> AbstractContextManager[pq.ParquetFile]:
-        return open_table(self.layout.table(self.name, table))
+        return open_table(self.paths.table(self.name, table))
 
     def _params(self, name: str) -> Params:
         entry = self.job["analyses"][name]
         return params_types()[entry["kind"]].model_validate(entry)
 
 
-def open_results(layout: Layout, name: str) -> StoredResults | None:
+def open_results(paths: OutputPaths, name: str) -> StoredResults | None:
     """None unless the analysis has whole results."""
-    provenance = read_provenance(layout.provenance(name))
-    return StoredResults(layout, name, provenance) if provenance else None
+    provenance = read_provenance(paths.provenance(name))
+    return StoredResults(paths, name, provenance) if provenance else None
 
 
 def _take(file: pq.ParquetFile, names: Sequence[str], rows: np.ndarray) -> pa.Table:

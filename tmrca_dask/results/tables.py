@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from tmrca_dask.analyses.contract import Table, TableReader
 from tmrca_dask.core import storage
 from tmrca_dask.core.arrow import to_arrow, to_texts
-from tmrca_dask.results.layout import Layout, check_format
+from tmrca_dask.results.paths import OutputPaths, check_format
 
 FORMAT_VERSION = 1
 TSV_LIMIT_ROWS = 1_000_000
@@ -101,9 +101,9 @@ def open_table(url: str) -> Iterator[pq.ParquetFile]:
         yield file
 
 
-def table_reader(layout: Layout, analysis: str) -> TableReader:
+def table_reader(paths: OutputPaths, analysis: str) -> TableReader:
     def read(name: str) -> Iterator[pa.RecordBatch]:
-        with open_table(layout.table(analysis, name)) as file:
+        with open_table(paths.table(analysis, name)) as file:
             yield from file.iter_batches(use_threads=False)
 
     return read

@@ -8,7 +8,8 @@ from typing import Any
 import yaml
 
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes.text import problem, quoted, read_text
+from tmrca_dask.core.messages import problem, quoted
+from tmrca_dask.core.text import read_text
 
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 30

@@ -26,10 +26,11 @@ from tmrca_dask.analyses.contract import Params
 from tmrca_dask.analyses.registry import params_types
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
+from tmrca_dask.core.messages import quoted, suggestion
 from tmrca_dask.core.model import JobPath, Model, OneOrMore, Whole
-from tmrca_dask.genomes.map_formats import Format, Unit
-from tmrca_dask.genomes.rates import EffectiveSize, MutationRate, RecombinationRate
-from tmrca_dask.genomes.text import SAMPLE, quoted, suggestion
+from tmrca_dask.core.text import SAMPLE
+from tmrca_dask.inputs.map_formats import Format, Unit
+from tmrca_dask.inputs.rates import EffectiveSize, MutationRate, RecombinationRate
 from tmrca_dask.spec.document import Document, Node, Problem, read_document
 from tmrca_dask.spec.loader import refusal, validate
 

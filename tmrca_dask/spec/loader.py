@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes.text import listed, quoted, suggestion
+from tmrca_dask.core.messages import listed, quoted, suggestion
 from tmrca_dask.spec.document import Document, Path, Problem, read_document
 
 ModelType = TypeVar("ModelType", bound=BaseModel)

@@ -6,13 +6,13 @@ from typing import TypeVar
 
 from tmrca_dask.analyses.study import Settings, Study, Survey
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes.assembly import builds_named
-from tmrca_dask.genomes.map_formats import MapOptions
-from tmrca_dask.genomes.maps import GeneticMap, Recombination, UniformRate
-from tmrca_dask.genomes.masks import read_mask
-from tmrca_dask.genomes.samples import Samples, read_samples
-from tmrca_dask.genomes.store import Genomes
-from tmrca_dask.genomes.text import file_name, problem
+from tmrca_dask.core.messages import file_name, problem
+from tmrca_dask.genotypes.assembly import builds_named
+from tmrca_dask.genotypes.genomes import Genomes
+from tmrca_dask.inputs.map_formats import MapOptions
+from tmrca_dask.inputs.maps import GeneticMap, Recombination, UniformRate
+from tmrca_dask.inputs.masks import read_mask
+from tmrca_dask.inputs.samples import Samples, read_samples
 from tmrca_dask.spec.document import Problem
 from tmrca_dask.spec.job import Job, MaskKeys, RecombinationKeys
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age import reading
+from tmrca_dask.analyses.allele_age import tasks
 from tmrca_dask.analyses.allele_age.arrays import ArrayWriter
 from tmrca_dask.analyses.allele_age.params import AlleleAgeParams, FromScan
 from tmrca_dask.analyses.allele_age.pooling import Replicate, pool
@@ -32,11 +32,11 @@ from tmrca_dask.analyses.contract import (
     TableWriter,
 )
 from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
-from tmrca_dask.genomes.contigs import match_contig
-from tmrca_dask.genomes.text import counted, listed
-from tmrca_dask.genomes.variant_spellings import Variant
-from tmrca_dask.genomes.variant_tables import VariantTable
-from tmrca_dask.genomes.variants import Site, variant_needs
+from tmrca_dask.core.contigs import match_contig
+from tmrca_dask.core.messages import counted, listed
+from tmrca_dask.inputs.variant_spellings import Variant
+from tmrca_dask.inputs.variant_tables import VariantTable
+from tmrca_dask.inputs.variants import Site, variant_needs
 
 VERSION = 9
 _STAGE = "replicates"
@@ -99,7 +99,7 @@ class AlleleAge(Analysis[AlleleAgeParams]):
         units = rows * params.replicates
         return Forecast(units, units * cost.seconds, cost.memory_bytes, units * _COLLECT_SECONDS)
 
-    def understood(self) -> Mapping[str, str]:
+    def input_summary(self) -> Mapping[str, str]:
         params, counts = self.params, self._counts
         window = f"{'up to ' if params.widens else ''}{2 * params.flank_bp:,} bases"
         panel = f"from {listed(params.reference)}" if params.reference else "from the same population"
@@ -121,7 +121,7 @@ class AlleleAge(Analysis[AlleleAgeParams]):
             _STAGE,
             VERSION,
             lambda: (unit for target in self._targets for unit in target.units),
-            reading.compute,
+            tasks.compute,
         )
 
     def collect(self, outcomes: Mapping[str, Outcomes], output: Output) -> None:

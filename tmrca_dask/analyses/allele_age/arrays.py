@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.hmm.sampler import CHAINS
+from tmrca_dask.analyses.allele_age.model.hmm.sampler import CHAINS
 from tmrca_dask.analyses.allele_age.pooling import Replicate, evenly, pooled_draws
 from tmrca_dask.analyses.contract import Output
 

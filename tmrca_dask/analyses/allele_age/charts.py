@@ -12,7 +12,7 @@ from tmrca_dask.analyses.allele_age.flags import UNSOUND
 from tmrca_dask.analyses.allele_age.lookup import RowArrays, dated_rows
 from tmrca_dask.analyses.drawing import BLUE, GREY, INK, PALE, PALETTE, RED, label
 from tmrca_dask.analyses.section import Columns, Stored, time_unit
-from tmrca_dask.genomes.samples import ALL
+from tmrca_dask.inputs.samples import ALL
 
 _MOST_VIOLINS = 100
 _YOUNGEST_VIOLINS = 30

@@ -10,10 +10,10 @@ import numpy as np
 from tmrca_dask.analyses.allele_age import flags
 from tmrca_dask.analyses.allele_age.calibration import Background, calibrate, survey_background
 from tmrca_dask.analyses.allele_age.calibration.background import FEW_SINGLETONS
-from tmrca_dask.analyses.allele_age.hmm.diagnostics import ENOUGH_ESS
-from tmrca_dask.analyses.allele_age.hmm.fit import StarFit, StarModel, fit_published, tract_ends
-from tmrca_dask.analyses.allele_age.hmm.phase import People
-from tmrca_dask.analyses.allele_age.hmm.sides import Region
+from tmrca_dask.analyses.allele_age.model.hmm.diagnostics import ENOUGH_ESS
+from tmrca_dask.analyses.allele_age.model.hmm.fit import StarFit, StarModel, fit_published, tract_ends
+from tmrca_dask.analyses.allele_age.model.hmm.phase import People
+from tmrca_dask.analyses.allele_age.model.hmm.sides import Region
 from tmrca_dask.analyses.allele_age.params import FEWEST_CARRIERS, FEWEST_NON_CARRIERS, Method
 from tmrca_dask.analyses.allele_age.priced import Reading, fit_priced, mend_phase, read_sides
 from tmrca_dask.core.errors import Skip

@@ -7,7 +7,7 @@ import numpy as np
 
 from tmrca_dask.analyses.section import Columns, Stored
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes.text import listed
+from tmrca_dask.core.messages import listed
 
 
 def dated_rows(stored: Stored, variant: str | None, population: str | None) -> np.ndarray:

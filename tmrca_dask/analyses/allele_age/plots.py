@@ -20,7 +20,7 @@ from tmrca_dask.analyses.section import (
     scientific,
     span,
 )
-from tmrca_dask.genomes.text import counted
+from tmrca_dask.core.messages import counted
 
 _FEWEST_FOR_OVERVIEW = 12
 _WHOLE_TABLE_ROWS = 30

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.flags import FLAGS
-from tmrca_dask.analyses.allele_age.hmm.diagnostics import ENOUGH_ESS, WORST_RHAT
+from tmrca_dask.analyses.allele_age.model.hmm.diagnostics import ENOUGH_ESS, WORST_RHAT
 
 Replicate = Mapping[str, Any]
 """As `date_replicate` returns it."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.calibration.clades import Clades, read_clades, star_generations
-from tmrca_dask.analyses.allele_age.hmm.fit import StarFit, StarModel, fit_flanks
-from tmrca_dask.analyses.allele_age.hmm.phase import NEW_ALLELE_NATS, People, mend_side
-from tmrca_dask.analyses.allele_age.hmm.sides import Region, Side, published_flank, select_side
-from tmrca_dask.analyses.allele_age.hmm.tracts import Flank
+from tmrca_dask.analyses.allele_age.model.hmm.fit import StarFit, StarModel, fit_flanks
+from tmrca_dask.analyses.allele_age.model.hmm.phase import NEW_ALLELE_NATS, People, mend_side
+from tmrca_dask.analyses.allele_age.model.hmm.sides import Region, Side, published_flank, select_side
+from tmrca_dask.analyses.allele_age.model.hmm.tracts import Flank
 
 # The background of the last tracts is judged on this many sites beyond the ancestor's end.
 MARGIN_SITES = 100

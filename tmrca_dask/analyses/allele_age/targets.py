@@ -9,14 +9,14 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age.estimate import Rates
 from tmrca_dask.analyses.allele_age.params import AlleleAgeParams, FromScan, Method
-from tmrca_dask.analyses.allele_age.reading import Cohort, Group, Place, Setup, Task
+from tmrca_dask.analyses.allele_age.tasks import Cohort, Group, Place, Setup, Task
 from tmrca_dask.analyses.contract import TableReader, Unit
 from tmrca_dask.analyses.study import Settings, Study
+from tmrca_dask.core.contigs import contig_key
 from tmrca_dask.core.identity import digest
-from tmrca_dask.genomes.contigs import contig_key
-from tmrca_dask.genomes.variant_spellings import Variant, parse_variant
-from tmrca_dask.genomes.variant_tables import VariantTable, read_variants
-from tmrca_dask.genomes.variants import Site, locate
+from tmrca_dask.inputs.variant_spellings import Variant, parse_variant
+from tmrca_dask.inputs.variant_tables import VariantTable, read_variants
+from tmrca_dask.inputs.variants import Site, locate
 
 # CPU time for reading a genotype, and for a site of a carrier: a fixed part, and one for each of the panel.
 _READ_SECONDS = 2e-9

@@ -17,24 +17,24 @@ from tmrca_dask.analyses.contract import (
     TableReader,
     Unit,
 )
-from tmrca_dask.analyses.locus_tmrca import layout
+from tmrca_dask.analyses.locus_tmrca import tiling
 from tmrca_dask.analyses.locus_tmrca.collect import Collector, Fit
 from tmrca_dask.analyses.locus_tmrca.counts import CountTask, count_individuals, count_population
 from tmrca_dask.analyses.locus_tmrca.fits import FitTask, fit_individuals, fit_population
 from tmrca_dask.analyses.locus_tmrca.groups import Cohort, cohorts
-from tmrca_dask.analyses.locus_tmrca.layout import AUTOSOMES, Loci
 from tmrca_dask.analyses.locus_tmrca.params import LocusTmrcaParams
 from tmrca_dask.analyses.locus_tmrca.screen import screen
 from tmrca_dask.analyses.locus_tmrca.tables import GROUPS, TABLES
+from tmrca_dask.analyses.locus_tmrca.tiling import AUTOSOMES, Loci
 from tmrca_dask.analyses.section import rounded
 from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
+from tmrca_dask.core.contigs import contig_key
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.identity import digest
-from tmrca_dask.genomes.assembly import Assembly
-from tmrca_dask.genomes.contigs import contig_key
-from tmrca_dask.genomes.intervals import Intervals
-from tmrca_dask.genomes.table import MAX_POSITION
-from tmrca_dask.genomes.text import counted, file_name, listed, suggestion
+from tmrca_dask.core.intervals import Intervals
+from tmrca_dask.core.messages import counted, file_name, listed, suggestion
+from tmrca_dask.genotypes.assembly import Assembly
+from tmrca_dask.inputs.table import MAX_POSITION
 
 _COUNTS_VERSION = 1
 _FITS_VERSION = 1
@@ -63,12 +63,12 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
     def __init__(self, params: LocusTmrcaParams, study: Study, upstream: Mapping[str, TableReader]) -> None:
         super().__init__(params, study, upstream)
         genomes = study.genomes
-        loci, self._listed = layout.place(params, genomes)
-        apart = layout.contigs_apart(params, genomes.contigs)
+        loci, self._listed = tiling.place(params, genomes)
+        apart = tiling.contigs_apart(params, genomes.contigs)
         self._layout: dict[str, list[Loci]] = {}
         self._callable: dict[str, Intervals] = {}
         for each in sorted(filter(len, loci), key=lambda each: each.contig in apart):
-            self._callable[each.contig] = layout.callable_bases(
+            self._callable[each.contig] = tiling.callable_bases(
                 each, genomes, study.settings.mask, from_bed=bool(params.loci.bed)
             )
             if blocks := list(each[each.bases_within(self._callable[each.contig]) > 0].blocks()):
@@ -94,7 +94,7 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
         settings.mask.check_own(settings.samples.names[index] for each in found for index in each.samples)
         phase = params.within == "population"
         if params.loci.bed:
-            loci = layout.read_loci(
+            loci = tiling.read_loci(
                 params.loci.bed, params.loci.rate_column, Assembly(survey.contigs, survey.build)
             )
             return Needs(
@@ -106,7 +106,7 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
     def forecast(cls, params: LocusTmrcaParams, settings: Settings, survey: Survey) -> Forecast:
         density = _DIVERSITY * (np.log(2 * len(survey.samples)) + 0.5)
         if params.loci.bed:
-            loci = layout.read_loci(
+            loci = tiling.read_loci(
                 params.loci.bed, params.loci.rate_column, Assembly(survey.contigs, survey.build)
             )
             count, bases = sum(map(len, loci)), sum(each.bases.total_bp for each in loci)
@@ -118,7 +118,7 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
             density = survey.record_count / max(span, 1)
             count = span // (params.loci.length_bp + params.loci.gap_bp) + 1
             bases = count * params.loci.length_bp
-        blocks = layout.estimated_blocks(span, bases)
+        blocks = tiling.estimated_blocks(span, bases)
         found = cohorts(params, settings.samples, max(count, 1))
         pooled = params.within == "population"
         counts = [
@@ -134,7 +134,7 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
             sum(len(cohort.groups) for cohort in found) * (_GROUP_SECONDS + count * _ROW_SECONDS),
         )
 
-    def understood(self) -> Mapping[str, str]:
+    def input_summary(self) -> Mapping[str, str]:
         loci, kept = self.params.loci, sum(map(len, self._blocks))
         source = (
             f"from {file_name(loci.bed)}"

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tmrca_dask.analyses.locus_tmrca.estimators import VARIANCE_CUTOFF, RobbinsTable, robbins_table
-from tmrca_dask.analyses.locus_tmrca.partition_kernels import partition_loci
-from tmrca_dask.analyses.locus_tmrca.population_kernels import chances_of_varying, draw_tables
+from tmrca_dask.analyses.locus_tmrca.model.partition_kernels import partition_loci
+from tmrca_dask.analyses.locus_tmrca.model.population_kernels import chances_of_varying, draw_tables
 from tmrca_dask.core.errors import InputError
 
 MAX_TABLES = 100

@@ -10,11 +10,11 @@ import numpy as np
 
 from tmrca_dask.analyses.contract import Outcome, Output, Result
 from tmrca_dask.analyses.locus_tmrca import tables
-from tmrca_dask.analyses.locus_tmrca.comparison import GroupTimes
 from tmrca_dask.analyses.locus_tmrca.estimators import bayes_tmrca, tang_tmrca
 from tmrca_dask.analyses.locus_tmrca.groups import Cohort
-from tmrca_dask.analyses.locus_tmrca.layout import Loci
+from tmrca_dask.analyses.locus_tmrca.model.comparison import GroupTimes
 from tmrca_dask.analyses.locus_tmrca.notes import group_notes
+from tmrca_dask.analyses.locus_tmrca.tiling import Loci
 from tmrca_dask.core.arrow import to_arrow, to_texts
 
 COUNTS_FORMAT_VERSION = 1

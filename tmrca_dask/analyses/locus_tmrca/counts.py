@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmrca_dask.analyses.contract import Result
-from tmrca_dask.analyses.locus_tmrca import count_kernels as kinds
 from tmrca_dask.analyses.locus_tmrca.clades import sum_ranges, tang_partition
-from tmrca_dask.analyses.locus_tmrca.count_kernels import MASKED, tally_genotypes
-from tmrca_dask.analyses.locus_tmrca.layout import Loci
-from tmrca_dask.genomes.intervals import Intervals
-from tmrca_dask.genomes.store import MISSING, Genomes, Window
+from tmrca_dask.analyses.locus_tmrca.model import count_kernels as kinds
+from tmrca_dask.analyses.locus_tmrca.model.count_kernels import MASKED, tally_genotypes
+from tmrca_dask.analyses.locus_tmrca.tiling import Loci
+from tmrca_dask.core.intervals import Intervals
+from tmrca_dask.genotypes.genomes import MISSING, Genomes, Window
 
 # A locus's call rate is its own beyond this squared distance, in standard errors, from its block's.
 _DISTINCT_RATE = 12

@@ -6,7 +6,7 @@ import numpy as np
 
 from tmrca_dask.analyses.locus_tmrca.params import LocusTmrcaParams
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes.samples import ALL, Samples
+from tmrca_dask.inputs.samples import ALL, Samples
 
 _MOST_GENOMES = 128
 _MOST_COUNTS = 6_000_000

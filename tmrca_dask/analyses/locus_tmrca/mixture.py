@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tmrca_dask.analyses.locus_tmrca.estimators import checked
-from tmrca_dask.analyses.locus_tmrca.prior import Baseline, Grid, fit_prior, quantile, time_grid
+from tmrca_dask.analyses.locus_tmrca.model.prior import Baseline, Grid, fit_prior, quantile, time_grid
 from tmrca_dask.core.arrow import to_arrow, to_numpy
 from tmrca_dask.core.errors import InputError
 

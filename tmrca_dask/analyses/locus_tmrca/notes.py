@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tmrca_dask.analyses.locus_tmrca.layout import AUTOSOMES
 from tmrca_dask.analyses.locus_tmrca.mixture import MIN_LOCI, MIN_VARIABLE_LOCI
 from tmrca_dask.analyses.locus_tmrca.screen import LEAST_DIVERSITY
-from tmrca_dask.genomes.contigs import contig_key
-from tmrca_dask.genomes.text import listed
+from tmrca_dask.analyses.locus_tmrca.tiling import AUTOSOMES
+from tmrca_dask.core.contigs import contig_key
+from tmrca_dask.core.messages import listed
 
 Row = Mapping[str, Any]
 

@@ -23,8 +23,8 @@ from tmrca_dask.analyses.section import (
     span,
     time_unit,
 )
-from tmrca_dask.genomes.samples import ALL
-from tmrca_dask.genomes.text import counted
+from tmrca_dask.core.messages import counted
+from tmrca_dask.inputs.samples import ALL
 
 _FEATURED_GROUPS = 4
 _DRAWN_LOCI = 40_000

@@ -19,8 +19,8 @@ from tmrca_dask.analyses.locus_tmrca.mixture import (
     mixture_tmrca,
     require_enough,
 )
-from tmrca_dask.analyses.locus_tmrca.prior import Baseline, Grid, time_grid
-from tmrca_dask.analyses.locus_tmrca.trees import MAX_TIPS, SimulatedLoci, simulate_like
+from tmrca_dask.analyses.locus_tmrca.model.prior import Baseline, Grid, time_grid
+from tmrca_dask.analyses.locus_tmrca.model.trees import MAX_TIPS, SimulatedLoci, simulate_like
 
 _CLASS_WIDTH = 0.06
 """On the square root of the depth, where Poisson noise has a standard deviation of 0.5."""

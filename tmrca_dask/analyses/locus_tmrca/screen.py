@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tmrca_dask.analyses.locus_tmrca.layout import Loci
+from tmrca_dask.analyses.locus_tmrca.tiling import Loci
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genomes.store import Genomes
-from tmrca_dask.genomes.window_kernels import allele_counts, two_allele_sites
+from tmrca_dask.genotypes.genomes import Genomes
+from tmrca_dask.genotypes.window_kernels import allele_counts, two_allele_sites
 
 LEAST_DIVERSITY = 1e-4
 """Differences for each base between two haplotypes. Human genomes have seven times as many, or more."""

@@ -19,16 +19,16 @@ from tmrca_dask.analyses.contract import (
     Unit,
 )
 from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
-from tmrca_dask.analyses.sweep_scan import costs, layout, tables, tasks
+from tmrca_dask.analyses.sweep_scan import contigs, costs, tables, tasks
 from tmrca_dask.analyses.sweep_scan.blocks import Block, Source
 from tmrca_dask.analyses.sweep_scan.candidates import reach
 from tmrca_dask.analyses.sweep_scan.collect import Collector
+from tmrca_dask.analyses.sweep_scan.model.peaks import Peak, Profile
+from tmrca_dask.analyses.sweep_scan.model.scores import GapRules
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
-from tmrca_dask.analyses.sweep_scan.peaks import Peak, Profile
-from tmrca_dask.analyses.sweep_scan.scores import GapRules
+from tmrca_dask.core.contigs import contig_key, named_contigs
 from tmrca_dask.core.identity import digest
-from tmrca_dask.genomes.contigs import contig_key, named_contigs
-from tmrca_dask.genomes.text import counted, listed
+from tmrca_dask.core.messages import counted, listed
 
 _EDGES_VERSION = 1
 _SCORES_VERSION = 1
@@ -47,7 +47,7 @@ class SweepScan(Analysis[SweepScanParams]):
             for name, members in self._members.items()
         }
         self._blocks = {
-            contig: list(layout.blocks(params, study, contig))
+            contig: list(contigs.blocks(params, study, contig))
             for contig in named_contigs(params.contigs, study.genomes.contigs, "contigs")
         }
         self._rules = GapRules(params.max_gap_bp, None if study.settings.mask.given else params.gap_scale_bp)
@@ -67,10 +67,10 @@ class SweepScan(Analysis[SweepScanParams]):
     def forecast(cls, params: SweepScanParams, settings: Settings, survey: Survey) -> Forecast:
         return costs.forecast(survey, [2 * len(members) for members in _members(params, settings).values()])
 
-    def understood(self) -> Mapping[str, str]:
+    def input_summary(self) -> Mapping[str, str]:
         sizes = [f"{name} ({counted(len(members), 'sample')})" for name, members in self._members.items()]
         blocks = [block for blocks in self._blocks.values() for block in blocks]
-        unmapped = [contig for contig in self._blocks if not layout.genetic_map(self.study, contig)]
+        unmapped = [contig for contig in self._blocks if not contigs.genetic_map(self.study, contig)]
         distance = "bases" if len(unmapped) == len(self._blocks) else "the genetic map"
         if 0 < len(unmapped) < len(self._blocks):
             distance += f", and over bases on {listed(unmapped)}, which it lacks"

@@ -7,11 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from tmrca_dask.analyses.contract import Result
-from tmrca_dask.analyses.sweep_scan.scores import GapRules, Stretch, all_pairs, garud_h, haplotype_scores
-from tmrca_dask.genomes.intervals import Intervals
-from tmrca_dask.genomes.maps import MapWindow
-from tmrca_dask.genomes.store import ABSENT, MISSING, Genomes
-from tmrca_dask.genomes.window_kernels import allele_counts
+from tmrca_dask.analyses.sweep_scan.model.scores import (
+    GapRules,
+    Stretch,
+    all_pairs,
+    garud_h,
+    haplotype_scores,
+)
+from tmrca_dask.core.intervals import Intervals
+from tmrca_dask.genotypes.genomes import ABSENT, MISSING, Genomes
+from tmrca_dask.genotypes.window_kernels import allele_counts
+from tmrca_dask.inputs.maps import MapWindow
 
 
 class Sites(NamedTuple):

@@ -6,9 +6,9 @@ import numpy as np
 
 from tmrca_dask.analyses.contract import Result
 from tmrca_dask.analyses.sweep_scan.blocks import Sites
-from tmrca_dask.analyses.sweep_scan.choose import Neighbourhood, choose_site
-from tmrca_dask.analyses.sweep_scan.peaks import Peak, site_scores
-from tmrca_dask.analyses.sweep_scan.scores import GARUD
+from tmrca_dask.analyses.sweep_scan.model.choose import Neighbourhood, choose_site
+from tmrca_dask.analyses.sweep_scan.model.peaks import Peak, site_scores
+from tmrca_dask.analyses.sweep_scan.model.scores import GARUD
 
 READ_WINDOWS = 15
 SEARCH_WINDOWS = 6

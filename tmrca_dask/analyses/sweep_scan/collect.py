@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from tmrca_dask.analyses.contract import Outcome, Output, Result
-from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
-from tmrca_dask.analyses.sweep_scan.peaks import (
+from tmrca_dask.analyses.sweep_scan.model.peaks import (
     ENOUGH_CONTIG_WINDOWS,
     ENOUGH_WINDOWS,
     Peak,
@@ -16,11 +15,12 @@ from tmrca_dask.analyses.sweep_scan.peaks import (
     site_scores,
     window_sums,
 )
-from tmrca_dask.analyses.sweep_scan.scores import GARUD
-from tmrca_dask.analyses.sweep_scan.standardise import POOLED_SITES
+from tmrca_dask.analyses.sweep_scan.model.scores import GARUD
+from tmrca_dask.analyses.sweep_scan.model.standardise import POOLED_SITES
+from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
 from tmrca_dask.analyses.sweep_scan.tables import CANDIDATES, EXTREME, POPULATIONS, SITES, WINDOWS
 from tmrca_dask.core.arrow import to_arrow, to_texts
-from tmrca_dask.genomes.text import listed
+from tmrca_dask.core.messages import listed
 
 _FEW_HAPLOTYPES = 40
 _LETTERS = to_texts([chr(code) for code in range(128)])

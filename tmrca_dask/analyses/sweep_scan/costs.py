@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tmrca_dask.analyses.contract import Forecast
 from tmrca_dask.analyses.study import Survey
-from tmrca_dask.analyses.sweep_scan.layout import block_sites
+from tmrca_dask.analyses.sweep_scan.contigs import block_sites
 
 _PEAKS_PER_BLOCK = 0.1
 _SITE_COLLECT_SECONDS = 4e-7

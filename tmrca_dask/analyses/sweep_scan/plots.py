@@ -24,7 +24,7 @@ from tmrca_dask.analyses.section import (
     time_unit,
 )
 from tmrca_dask.analyses.sweep_scan.tables import EXTREME
-from tmrca_dask.genomes.text import counted
+from tmrca_dask.core.messages import counted
 
 _FEATURED_POPULATIONS = 4
 _MOST_POPULATIONS = 60

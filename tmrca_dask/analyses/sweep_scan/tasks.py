@@ -8,8 +8,8 @@ import numpy as np
 from tmrca_dask.analyses.contract import Outcome, Result
 from tmrca_dask.analyses.sweep_scan.blocks import Source, edges, score_block
 from tmrca_dask.analyses.sweep_scan.candidates import Surroundings, candidate, reach, scored_sites
-from tmrca_dask.analyses.sweep_scan.peaks import Peak
-from tmrca_dask.analyses.sweep_scan.scores import GapRules
+from tmrca_dask.analyses.sweep_scan.model.peaks import Peak
+from tmrca_dask.analyses.sweep_scan.model.scores import GapRules
 
 
 @dataclass(frozen=True)

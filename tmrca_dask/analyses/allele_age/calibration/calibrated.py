@@ -17,7 +17,7 @@ from tmrca_dask.analyses.allele_age.calibration.inference import (
     tmrca_quantiles,
 )
 from tmrca_dask.analyses.allele_age.calibration.tally import tally_generations
-from tmrca_dask.analyses.allele_age.hmm.sides import Side
+from tmrca_dask.analyses.allele_age.model.hmm.sides import Side
 
 UPPER_END = 0.975
 # Mutations are missing from the data if their clock lags by this many standard deviations, and the singleton

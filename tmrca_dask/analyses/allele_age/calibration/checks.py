@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.calibration.clades import Clades
-from tmrca_dask.analyses.allele_age.hmm.sides import Side
+from tmrca_dask.analyses.allele_age.model.hmm.sides import Side
 
 NEUTRAL_AGE_SHARE = 0.044
 SHORTEST_TRACTS = 0.085

@@ -22,9 +22,9 @@ from tmrca_dask.analyses.allele_age.calibration.tally import (
     fewest_followed,
     tally_generations,
 )
-from tmrca_dask.analyses.allele_age.hmm.sides import Side
+from tmrca_dask.analyses.allele_age.model.hmm.sides import Side
 from tmrca_dask.core.jit import kernel
-from tmrca_dask.genomes.window_kernels import count_alleles
+from tmrca_dask.genotypes.window_kernels import count_alleles
 
 # Distances ahead are in the differences expected between two panel haplotypes. A split is a crossover if it
 # recurs within a distance that grows with the chance that a crossover would bring in that allele.

@@ -21,7 +21,7 @@ from tmrca_dask.analyses.allele_age.calibration.tally import (
     fewest_followed,
     tally_generations,
 )
-from tmrca_dask.analyses.allele_age.hmm.sides import Side
+from tmrca_dask.analyses.allele_age.model.hmm.sides import Side
 
 SWEEPS, SLOW_SWEEPS = 500, 150
 # Deep branches decide the error, and more carriers add only shallow ones.

@@ -1,0 +1,1 @@
+"""The pairwise coalescent, which the analyses share."""

@@ -1,1 +1,0 @@
-"""Genotypes and their side files: import, windows, samples, maps and masks."""

@@ -1,0 +1,1 @@
+"""Genotypes: parsing, the Zarr stores, and windows of calls."""

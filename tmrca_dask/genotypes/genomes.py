@@ -1,0 +1,147 @@
+"""A job's genomes, read by range."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from tmrca_dask.core.contigs import match_contig
+from tmrca_dask.core.errors import TmrcaError
+from tmrca_dask.core.identity import digest
+from tmrca_dask.core.intervals import Intervals
+from tmrca_dask.genotypes.store import lookup, reader
+from tmrca_dask.genotypes.store.catalog import search_ids
+from tmrca_dask.genotypes.store.part import cache
+from tmrca_dask.genotypes.store.sealed import VERSION
+from tmrca_dask.genotypes.store.track import Outline, Track
+from tmrca_dask.genotypes.window import ABSENT, MISSING, Biallelic, Record, Window
+
+__all__ = ["ABSENT", "MISSING", "Biallelic", "Genomes", "Record", "Window"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Genomes:
+    """Ranges are 0-based and half-open, positions 1-based. Contigs may be spelled any way that matches.
+
+    It holds names alone, so it is cheap to send. Each process keeps a bounded cache of what it has read.
+    """
+
+    samples: tuple[str, ...]
+    """Sorted by name, whatever the files' order. A sample index points into this."""
+    outlines: Mapping[str, Outline]
+    all_phased: bool
+    """The user declares that calls written with `/` are phased too."""
+    unphased_samples: tuple[str, ...] = ()
+    """Where phase matters, even their homozygous calls are missing: alone, these make false haplotypes."""
+    summary: Mapping[str, str] = field(default_factory=dict)
+    epoch: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @cached_property
+    def contigs(self) -> Mapping[str, int | None]:
+        """Those with data, in natural order, each with its length if a header gives it."""
+        return {contig: outline.length for contig, outline in self.outlines.items()}
+
+    @cached_property
+    def _identity(self) -> str:
+        return digest(VERSION, self.samples, self.all_phased, self.unphased_samples)[:16]
+
+    def track(self, contig: str) -> Track:
+        def make() -> Track:
+            return Track(self._outline(contig))
+
+        return cache.get((self.epoch, contig), make)
+
+    def _outline(self, contig: str) -> Outline:
+        return self.outlines[match_contig(contig, self.outlines) or contig]
+
+    def _imported(self, contig: str, start: int, end: int) -> Track:
+        lacking = self._outline(contig).lacking
+        if end > start and lacking.starts.searchsorted(end) > lacking.ends.searchsorted(start, "right"):
+            raise TmrcaError(f"{contig}:{start + 1}-{end} is not among the regions imported for this job.")
+        return self.track(contig)
+
+    def extent(self, contig: str) -> tuple[int, int]:
+        """From the source's first record to its last, even if only a region was imported."""
+        outline = self._outline(contig)
+        return max(outline.first - 1, 0), outline.last
+
+    def uncovered(self, contig: str, start: int, end: int, min_gap_bp: int = 0) -> Intervals:
+        """What the data plainly does not cover: beyond its ends, and in gaps far longer than is usual there.
+
+        Gaps under `min_gap_bp` count as covered. A gVCF or an all-sites VCF gives the exact answer instead.
+        """
+        track = self.track(contig)
+        if track.lists_every_base:
+            self._imported(contig, start, end)
+        return track.uncovered(start, end, len(self.samples), min_gap_bp)
+
+    def fingerprint(self, contig: str, start: int, end: int) -> str:
+        """Stands for the records in and just around a range, whatever their file's name, format or order."""
+        track = self._imported(contig, start, end)
+        return f"{self._identity}{track.content_hash(start, end) ^ track.lists_every_base:016x}"
+
+    def site_count(self, contig: str, start: int, end: int) -> int:
+        """Rough, for estimates of cost."""
+        return self.track(contig).record_count(start, end)
+
+    def find(self, contig: str, position: int) -> list[Record]:
+        """The variants at a position: the SNP, then indels and the rest, then any that fail a filter."""
+        if match_contig(contig, self.outlines) is None:
+            return []
+        return lookup.find_records(self._imported(contig, position - 1, position), position)
+
+    def locate_ids(self, ids: Sequence[str]) -> list[tuple[str, str, int]]:
+        """Each ID found, with its contig and position, whether or not its genotypes were imported."""
+        wanted = frozenset(ids) - {"", "."}
+        parts = dict.fromkeys(part for outline in self.outlines.values() for part, _ in outline.runs)
+        files = [(part, name) for part in parts for name in part.catalog().id_files] if wanted else []
+        return list(
+            dict.fromkeys(found for part, name in files for found in search_ids(part.id_pages(name), wanted))
+        )
+
+    def carriers(self, contig: str, position: int, allele: str, samples: np.ndarray) -> np.ndarray:
+        """int8[2 * samples]: 1, 0, MISSING or ABSENT. A heterozygote without phase is MISSING twice.
+
+        `allele` belongs to the first record of `find` that has it. `REF>ALLELE` names the record too.
+        """
+        selection, repeats = self._selection(samples)
+        track = self._imported(contig, position - 1, position)
+        carried = lookup.read_carriers(track, position, allele, selection, self.all_phased)
+        return carried.reshape(-1, 2)[repeats].ravel()
+
+    def read(
+        self, contig: str, start: int, end: int, samples: np.ndarray, within: Intervals | None = None
+    ) -> Window:
+        """The SNPs of a range or, at the cost of those alone, the ones `within` some intervals of it."""
+        track = self._imported(contig, start, end)
+        selection, repeats = self._selection(samples)
+        key = (self.epoch, track.key, start, end, None if within is None else within.fingerprint)
+        plan = cache.get(key, lambda: reader.plan_window(track, start, end, within))
+        called = reader.called_bases(track, start, end, within, selection) if track.lists_every_base else None
+        window = reader.read_window(plan, selection, self.all_phased, called)
+        if isinstance(repeats, slice):
+            return window
+        return replace(
+            window,
+            calls=window.calls.view(np.int16).take(repeats, axis=1).view(np.int8),
+            unphased=window.unphased.take(repeats, axis=1),
+            called=called and [called[sample] for sample in repeats],
+        )
+
+    def _selection(self, samples: np.ndarray) -> tuple[reader.Selection, np.ndarray | slice]:
+        """The distinct samples, and how to get from them to those asked for."""
+        samples = np.asarray(samples, np.int64)
+
+        def make() -> tuple[reader.Selection, np.ndarray | slice]:
+            distinct, repeats = np.unique(samples, return_inverse=True)
+            repeated = len(distinct) < len(samples)
+            names = [self.samples[sample] for sample in (distinct if repeated else samples).tolist()]
+            return reader.Selection(names, self.unphased_samples), repeats if repeated else slice(None)
+
+        return cache.get((self.epoch, samples.tobytes()), make)
+
+    def input_summary(self) -> Mapping[str, str]:
+        """The records kept and left out, by reason, among those imported for this job."""
+        return self.summary

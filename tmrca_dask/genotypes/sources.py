@@ -1,0 +1,255 @@
+"""From the files that a job names to its genomes."""
+
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from tmrca_dask.core import storage
+from tmrca_dask.core.contigs import contig_key
+from tmrca_dask.core.errors import InputError
+from tmrca_dask.core.intervals import MAX_POSITION, Intervals
+from tmrca_dask.core.messages import quoted
+from tmrca_dask.core.tasks import TaskMap
+from tmrca_dask.genotypes.assembly import ContigNames
+from tmrca_dask.genotypes.builds import settle_build
+from tmrca_dask.genotypes.genomes import Genomes
+from tmrca_dask.genotypes.parse.records import Header, Source
+from tmrca_dask.genotypes.parse.stream import concurrently
+from tmrca_dask.genotypes.parse.vcf import open_vcf
+from tmrca_dask.genotypes.store import assemble, whole
+from tmrca_dask.genotypes.store.convert import Conversion, Feed, conversion_seconds, convert, plan_conversions
+from tmrca_dask.genotypes.store.index import ImportNeeded, Index, catalogue
+from tmrca_dask.genotypes.store.layout import Layout
+from tmrca_dask.genotypes.store.part import Part
+from tmrca_dask.genotypes.store.sealed import VERSION
+from tmrca_dask.genotypes.store.whole import WholeStore
+
+__all__ = ["ImportNeeded", "Needs", "Survey", "import_store", "open_genomes", "survey"]
+
+_INDEX_SUFFIXES = (".tbi", ".csi", ".idx", ".gzi", ".md5")
+_EVERYWHERE = Intervals(-1, 2**60)
+_MARGIN_BP = 1_000_000
+"""Around a region, records are counted but not imported: gaps are judged by the spacing near them."""
+_TASKS_BEFORE_EARLY_CHECK = 16
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What an analysis will read."""
+
+    regions: Sequence[tuple[str, int, int]] = ()
+    ids: Sequence[str] = ()
+    id_flank_bp: int = 0
+    everything: bool = False
+    phase: bool = False
+
+    @classmethod
+    def whole(cls, contigs: Sequence[str] | None, *, phase: bool) -> "Needs":
+        """These contigs, or else all."""
+        return cls(
+            [(contig, 0, MAX_POSITION) for contig in contigs or ()], everything=not contigs, phase=phase
+        )
+
+    def __or__(self, other: "Needs") -> "Needs":
+        return Needs(
+            (*self.regions, *other.regions),
+            (*self.ids, *other.ids),
+            max(self.id_flank_bp, other.id_flank_bp),
+            self.everything or other.everything,
+            self.phase or other.phase,
+        )
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the files' headers say."""
+
+    samples: tuple[str, ...]
+    """Of all the files, sorted."""
+    contigs: Mapping[str, int | None]
+    """With their lengths, where given. Empty if any file does not declare its contigs."""
+    size_bytes: int = 0
+    build: str | None = None
+    phased: bool = False
+    sources: Sequence[Source | WholeStore] = ()
+
+    @cached_property
+    def record_count(self) -> int:
+        """Exact for stores. For files, scaled up from a sample of each."""
+        return sum(source.rough_records() for source in self.sources)
+
+
+def survey(urls: Sequence[str], *, phased: bool = False, build: str | None = None) -> Survey:
+    """Read the headers of these files, stores and globs, and refuse what they give away."""
+    named = list(dict.fromkeys(url for pattern in urls for url in storage.expand(pattern)))
+    # A glob such as chr*.vcf.gz* matches the indexes too.
+    files = [url for url in named if not url.endswith(_INDEX_SUFFIXES)]
+    if not files:
+        raise InputError(f"{storage.redact(named[0])} is an index. Name the VCF or BCF beside it.")
+    opened = concurrently(files[0], _open, files)
+    build, lengths = settle_build([(source.url, header) for source, header in opened], build)
+    return Survey(
+        tuple(sorted({name for _, header in opened for name in header.samples})),
+        lengths if all(header.contigs for _, header in opened) else {},
+        sum(source.size_bytes for source, _ in opened),
+        build,
+        phased,
+        [source for source, _ in opened],
+    )
+
+
+def _open(url: str) -> tuple[Source | WholeStore, Header]:
+    system, path = storage.filesystem(url)
+    try:
+        info = system.info(path)
+        source, header = whole.open_store(url) if info["type"] == "directory" else open_vcf(url, info)
+    except PermissionError as error:
+        raise InputError(f"{storage.redact(url)} can't be read: permission denied.") from error
+    if not header.samples:
+        raise InputError(
+            f"{storage.redact(url)} has no samples, so no genotypes. Name the file that has them."
+        )
+    name, count = Counter(header.samples).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"{storage.redact(url)} has {count} samples named {quoted(name)}. "
+            "Rename them with `bcftools reheader -s`."
+        )
+    return source, header
+
+
+def import_store(survey: Survey, store_url: str, run: TaskMap) -> None:
+    """Write all the genomes as one VCF Zarr store. Repeating it resumes."""
+    whole.write_store(survey.sources, survey.contigs, survey.build, store_url, run)
+
+
+def open_genomes(survey: Survey, needs: Needs, cache_url: str, run: TaskMap | None) -> Genomes:
+    """Import what the cache lacks. Without `run`, write nothing, and raise `ImportNeeded` instead."""
+    cache_url, epoch = storage.join(cache_url, f"v{VERSION}"), uuid.uuid4().hex
+    regions = _by_contig(needs.regions)
+    stores = {source.part(epoch): source for source in survey.sources if isinstance(source, WholeStore)}
+    files = [source for source in survey.sources if not isinstance(source, WholeStore)]
+    indexes = [Index.open(source, cache_url, write=run is not None) for source in files]
+    catalogue(
+        indexes, lambda index: _volumes_needed(index, regions, needs.everything or bool(needs.ids)), run
+    )
+    volumes = [
+        (assemble.part_of(index, number, epoch), index, number)
+        for index in indexes
+        for number in sorted(index.catalogs)
+    ]
+    parts = [*stores, *(part for part, _, _ in volumes)]
+    outlines = assemble.outline_contigs(parts, indexes, survey.contigs, survey.build)
+    if not outlines:
+        raise whole.no_records(survey.sources[0].url)
+    ordered = {
+        contig: outlines[contig]
+        for contig in sorted(outlines, key=lambda name: storage.natural_order(contig_key(name)))
+    }
+    genomes = Genomes(survey.samples, ordered, survey.phased)
+    regions = _regions_needed(genomes, needs)
+    imported = _rows_needed(genomes, regions)
+    for part, store in stores.items():
+        store.verify(part, list(imported.get(part, ())), cache_url, write=run is not None)
+    must_be_phased = needs.phase and not survey.phased
+    _import_rows(
+        [entry for entry in volumes if entry[0] in imported], imported, cache_url, must_be_phased, run
+    )
+    rows = [(part, row) for part in imported for row in imported[part]]
+    concurrently(cache_url, lambda pair: pair[0].tally(pair[1]), rows)
+    unphased: tuple[str, ...] = ()
+    if must_be_phased:
+        assemble.check_phase(imported)
+        unphased = assemble.unphased_samples(imported)
+    if indexes and not needs.everything:
+        for contig, outline in ordered.items():
+            lacking = genomes.track(contig).lacking(imported) if contig in regions else _EVERYWHERE
+            ordered[contig] = outline._replace(lacking=lacking)
+    summary = assemble.summarise(imported, survey.samples, survey.phased, unphased)
+    return Genomes(survey.samples, ordered, survey.phased, unphased, summary, epoch)
+
+
+def _by_contig(regions: Sequence[tuple[str, int, int]]) -> dict[str, Intervals]:
+    ranges = defaultdict(list)
+    for contig, start, end in regions:
+        ranges[contig].append((start, end))
+    return {contig: Intervals(*np.array(found).T) for contig, found in ranges.items()}
+
+
+def _volumes_needed(index: Index, regions: Mapping[str, Intervals], everything: bool) -> Sequence[int]:
+    volumes = index.volumes
+    if everything or not volumes[0].contig:
+        return range(len(volumes))
+    names = ContigNames(volume.contig for volume in volumes)
+    here = [(names.match(contig), ranges) for contig, ranges in regions.items()]
+    # A record out of place could be anywhere in a file that nothing has checked.
+    if (len(names.names) > 1 or any(contig for contig, _ in here)) and not index.source.known_sorted():
+        return range(len(volumes))
+    chosen = [len(volumes) - 1]
+    for number, (volume, following) in enumerate(pairwise(volumes)):
+        near = volume.position - _MARGIN_BP, following.position + _MARGIN_BP
+        if volume.contig != following.contig or any(
+            contig == volume.contig and len(ranges.clip(*near)) for contig, ranges in here
+        ):
+            chosen.append(number)
+    return chosen
+
+
+def _regions_needed(genomes: Genomes, needs: Needs) -> dict[str, Intervals]:
+    """By the genomes' own names for their contigs."""
+    if needs.everything:
+        return dict.fromkeys(genomes.outlines, _EVERYWHERE)
+    flank, names = needs.id_flank_bp, ContigNames(genomes.outlines)
+    around_ids = [(contig, at - 1 - flank, at + flank) for _, contig, at in genomes.locate_ids(needs.ids)]
+    regions: dict[str, Intervals] = {}
+    for name, ranges in _by_contig([*around_ids, *needs.regions]).items():
+        if contig := names.match(name):
+            regions[contig] = regions.get(contig, Intervals()) | ranges
+    return regions
+
+
+def _rows_needed(genomes: Genomes, regions: Mapping[str, Intervals]) -> assemble.Imported:
+    imported: dict[Part, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for contig, ranges in regions.items():
+        track = genomes.track(contig)
+        for part, row in dict.fromkeys(rows[:2] for start, end in ranges for rows in track.rows(start, end)):
+            imported[part][row].append(track.key)
+    return dict(imported)
+
+
+def _import_rows(
+    volumes: Sequence[tuple[Part, Index, int]],
+    imported: assemble.Imported,
+    cache_url: str,
+    must_be_phased: bool,
+    run: TaskMap | None,
+) -> None:
+    tasks: list[tuple[Part, Conversion]] = []
+    size_bytes = seconds = 0.0
+    wanted = [(part, row) for part, _, _ in volumes for row in imported[part]]
+    present = concurrently(cache_url, lambda pair: pair[0].has_row(pair[1]), wanted)
+    lacking = {pair for pair, found in zip(wanted, present, strict=True) if not found}
+    for part, index, number in volumes:
+        if rows := sorted(row for row in imported[part] if (part, row) in lacking):
+            catalog = index.catalogs[number]
+            feed = Feed(index.source, index.volumes[number], catalog, 0, catalog.records)
+            tasks += [
+                (part, task)
+                for task in plan_conversions(part.url, Layout.of(catalog, whole=False), [feed], rows)
+            ]
+            records = min(len(rows) * catalog.grid.row_records, catalog.records)
+            size_bytes += index.size_bytes(number) * records / catalog.records
+            seconds += conversion_seconds(records, len(catalog.samples))
+    if tasks and run is None:
+        raise ImportNeeded(round(size_bytes), seconds)
+    if run and must_be_phased and len(tasks) > _TASKS_BEFORE_EARLY_CHECK:
+        part, task = tasks.pop(len(tasks) // 2)
+        run("Checking phase", convert, [task])
+        assemble.check_phase({part: {row: imported[part][row] for row in task.rows}}, tolerated_share=0.5)
+    if run and tasks:
+        run("Importing genomes", convert, [task for _, task in tasks])

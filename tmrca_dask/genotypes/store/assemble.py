@@ -1,0 +1,167 @@
+"""Putting the runs of several stores in order, contig by contig, and saying what they hold."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from tmrca_dask.core import storage
+from tmrca_dask.core.contigs import contig_key
+from tmrca_dask.core.errors import InputError
+from tmrca_dask.core.messages import counted, listed
+from tmrca_dask.genotypes.builds import check_landmarks, check_length
+from tmrca_dask.genotypes.parse.records import Kind
+from tmrca_dask.genotypes.store.index import Index, Stretch
+from tmrca_dask.genotypes.store.notes import DUPLICATE, Totals, count_kinds
+from tmrca_dask.genotypes.store.part import Part, cache
+from tmrca_dask.genotypes.store.track import Outline
+
+MAX_UNPHASED_SHARE = 0.1
+_FEWEST_TO_JUDGE = 20
+_LEFT_OUT = {
+    Kind.FILTERED: "that fail a FILTER",
+    Kind.INDEL: "of indels",
+    Kind.MULTI_BASE: "of multi-base substitutions",
+    Kind.SYMBOLIC: "of structural or symbolic alleles",
+    DUPLICATE: "that repeat an earlier SNP",
+    Kind.REFERENCE: "with no ALT allele",
+}
+
+Imported = Mapping[Part, Mapping[int, Sequence[str]]]
+"""The rows that a job needs of each store, each with the keys of the contigs that it is needed for."""
+
+
+def part_of(index: Index, number: int, epoch: str) -> Part:
+    url, catalog = index.store_url(number), index.catalogs[number]
+    part = Part(url, index.source.url if catalog.grid.in_place else url, index.source.url, epoch)
+    cache.put((epoch, url, "catalog"), catalog)
+    return part
+
+
+def outline_contigs(
+    parts: Sequence[Part], indexes: Sequence[Index], lengths: Mapping[str, int | None], build: str | None
+) -> dict[str, Outline]:
+    """In the order of the files. Refuses files that overlap, or that are not of the build."""
+    runs: dict[str, list[tuple[Stretch, Part, int]]] = defaultdict(list)
+    for part in parts:
+        catalog = part.catalog()
+        check_landmarks(part.source_url, catalog.landmarks, build)
+        for number, run in enumerate(catalog.runs):
+            runs[contig_key(run.contig)].append(
+                (Stretch(run.contig, run.first, int(run.reach[-1])), part, number)
+            )
+    unread: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
+    for index in indexes:
+        for number, (volume, following) in enumerate(pairwise(index.volumes)):
+            if number not in index.catalogs:
+                unread[contig_key(volume.contig)].append(
+                    (volume.position, following.position, index.source.url)
+                )
+    by_key = {contig_key(name): length for name, length in lengths.items()}
+    outlines = {}
+    for key, found in runs.items():
+        found.sort(key=lambda entry: entry[0].first)
+        contig = found[0][0].contig
+        spans = [
+            (run.first, part.catalog().runs[number].last, part.source_url) for run, part, number in found
+        ]
+        spans = sorted(spans + unread[key], key=lambda span: span[:2])
+        for (_, last, url), (first, _, other_url) in pairwise(spans):
+            if first <= last and url != other_url:
+                raise InputError(
+                    f"{storage.redact(url)} and {storage.redact(other_url)} overlap at {contig}:{first}. "
+                    "Name one, or join them: `bcftools merge` for samples, `bcftools concat -a` for regions."
+                )
+        check_length(spans[-1][2], contig, spans[-1][1], by_key.get(key), build)
+        last = max(run.last for run, _, _ in found)
+        ordered = [(part, number) for _, part, number in found]
+        outlines[contig] = Outline(
+            contig, by_key.get(key), spans[0][0], last, ordered, [span[:2] for span in unread[key]]
+        )
+    return outlines
+
+
+def _stretches(imported: Imported) -> Iterable[tuple[Part, str, Totals]]:
+    for part, rows in imported.items():
+        for row, keys in rows.items():
+            tally = part.tally(row)
+            for key in keys:
+                yield part, key, tally.stretches[key]
+
+
+def check_phase(imported: Imported, tolerated_share: float = MAX_UNPHASED_SHARE) -> None:
+    heterozygous: Counter[tuple[str, str]] = Counter()
+    unphased: Counter[tuple[str, str]] = Counter()
+    for part, key, stretch in _stretches(imported):
+        # Scaffolds too small to judge are pooled by file.
+        place = part.source_url, key if stretch.heterozygous > 1000 else ""
+        heterozygous[place] += stretch.heterozygous
+        unphased[place] += stretch.unphased
+    in_file: Counter[str] = Counter()
+    for (url, _), count in heterozygous.items():
+        in_file[url] += count
+    for (url, key), count in unphased.items():
+        total = heterozygous[url, key] if key else in_file[url]
+        if count > tolerated_share * total:
+            raise InputError(
+                f"{storage.redact(url)} is unphased: {count / total:.0%} of its heterozygous calls"
+                f"{f' on contig {key}' if key else ''} are written like 0/1, not 0|1, and this job needs "
+                "haplotypes. Phase it, with SHAPEIT or Beagle for example. If it is phased already, "
+                "say `phased: true`."
+            )
+
+
+def unphased_samples(imported: Imported) -> tuple[str, ...]:
+    """Those that were not phased at all, as when a few genomes are merged into a phased panel."""
+    counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2, np.int64))
+    for part, rows in imported.items():
+        tallied = (part.tally(row).heterozygous for row in rows)
+        total = sum(found.astype(np.int64) for found in tallied if found.size)
+        if isinstance(total, np.ndarray):
+            for name, own in zip(part.catalog().samples, total.T, strict=True):
+                counts[name] += own
+    return tuple(
+        sorted(name for name, (every, loose) in counts.items() if loose > max(every / 2, _FEWEST_TO_JUDGE))
+    )
+
+
+def summarise(
+    imported: Imported, samples: Sequence[str], all_phased: bool, unphased_names: Sequence[str]
+) -> dict[str, str]:
+    """Refuses records that have no genotypes at all."""
+    kinds = np.zeros(DUPLICATE + 1, np.int64)
+    edges: defaultdict[str, list[Any]] = defaultdict(list)
+    heterozygous = unphased = with_calls = 0
+    for _, key, stretch in _stretches(imported):
+        kinds += stretch.kinds
+        edges[key] += stretch.edges
+        heterozygous, unphased = heterozygous + stretch.heterozygous, unphased + stretch.unphased
+        with_calls += stretch.records_with_calls
+    for records in edges.values():
+        position, kind, bases = zip(*sorted(records, key=lambda record: record[0]), strict=True)
+        table = np.array(bases, bytes).view(np.uint8).reshape(len(bases), -1)
+        kinds += count_kinds(np.array(position), np.array(kind, np.uint8), table)
+    if kinds.sum() and not with_calls:
+        raise InputError(
+            f"{storage.redact(next(iter(imported)).source_url)} has no called genotypes where the job "
+            "needs them: FORMAT lacks GT, or every call is missing. Dosages and likelihoods are not read, "
+            "so call genotypes first."
+        )
+    summary = {"Sites": f"{counted(int(kinds[Kind.SNP]), 'SNP record')} kept of the {kinds.sum():,} imported"}
+    if left_out := [f"{kinds[kind]:,} {reason}" for kind, reason in _LEFT_OUT.items() if kinds[kind]]:
+        summary["Sites"] += f"; left out: {', '.join(left_out)}"
+    if unphased:
+        treatment = (
+            "taken as phased, as the job declares" if all_phased else "missing data wherever phase matters"
+        )
+        summary["Phase"] = (
+            f"{unphased:,} of {heterozygous:,} heterozygous calls are written without phase: {treatment}"
+        )
+    if unphased_names:
+        summary["Phase"] += f". So are all calls of the samples that are not phased: {listed(unphased_names)}"
+    partial = {part.source_url: len(samples) - len(part.catalog().samples) for part in imported}
+    if lacking := [f"{storage.redact(url)} ({count:,})" for url, count in partial.items() if count]:
+        summary["Absent samples"] = f"missing data in {listed(lacking)}"
+    return summary

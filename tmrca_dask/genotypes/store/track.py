@@ -1,0 +1,166 @@
+"""One contig's records across the stores that hold them: which rows a range needs, and what is covered."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tmrca_dask.core.contigs import contig_key
+from tmrca_dask.core.intervals import Intervals
+from tmrca_dask.genotypes.parse.records import Kind
+from tmrca_dask.genotypes.parse.stream import concurrently
+from tmrca_dask.genotypes.store.catalog import BIN_BITS, Run, join_runs
+from tmrca_dask.genotypes.store.notes import Sites
+from tmrca_dask.genotypes.store.part import Part
+
+_NEIGHBOUR_BINS = 32
+_END_SPACINGS = 20
+
+
+class Outline(NamedTuple):
+    """All that travels to a worker of one contig."""
+
+    contig: str
+    length: int | None
+    first: int
+    last: int
+    runs: Sequence[tuple[Part, int]]
+    """Each store in order of position, with the number of its run on this contig."""
+    unread: Sequence[tuple[int, int]]
+    """The first and last positions of the volumes that the job does not need."""
+    lacking: Intervals = Intervals()
+    """Where the job has not imported every record."""
+
+
+class Rows(NamedTuple):
+    """Some consecutive records within one row of a store."""
+
+    part: Part
+    row: int
+    records: slice
+
+    @property
+    def sites(self) -> Sites:
+        return self.part.sites(self.row)
+
+
+class _Segment:
+    def __init__(self, part: Part, run: Run) -> None:
+        self.part, self.run, self.row_records = part, run, part.catalog().grid.row_records
+        self.bins, self.reach = run.bins.tolist(), run.reach.tolist()
+        self.records = np.cumsum(np.append(run.record, run.counts)).tolist()
+
+
+class Track:
+    def __init__(self, outline: Outline) -> None:
+        self.outline, self.key = outline, contig_key(outline.contig)
+        concurrently(outline.runs[0][0].url, Part.catalog, [part for part, _ in outline.runs])
+        self._segments = [_Segment(part, part.catalog().runs[number]) for part, number in outline.runs]
+        self._run = join_runs([segment.run for segment in self._segments])
+        self.lists_every_base = self._run.lists_every_base
+        self.nbytes = 200 * len(self._run.bins)
+
+    def _bins(self, start: int, end: int) -> Iterator[tuple[_Segment, int, int]]:
+        """The bins that hold a range's records, and the reference blocks that reach into it."""
+        for segment in self._segments if end > start else ():
+            if segment.run.first <= end and segment.reach[-1] > start:
+                low = bisect_left(segment.bins, start + 1 >> BIN_BITS)
+                if self.lists_every_base:
+                    low = min(low, bisect_right(segment.reach, start))
+                if low < (high := bisect_right(segment.bins, end >> BIN_BITS)):
+                    yield segment, low, high
+
+    def record_count(self, start: int, end: int) -> int:
+        count = 0.0
+        for segment, low, high in self._bins(start, end):
+            first = max(segment.bins[low] << BIN_BITS, segment.run.first)
+            last = min(segment.bins[high - 1] + 1 << BIN_BITS, segment.run.last + 1)
+            share = max(min(end + 1, last) - max(start + 1, first), 0) / (last - first)
+            count += share * (segment.records[high] - segment.records[low])
+        return round(count)
+
+    def rows(self, start: int, end: int) -> Iterator[Rows]:
+        """The records of every bin that the range touches."""
+        for segment, low, high in self._bins(start, end):
+            first, last, size = segment.records[low], segment.records[high], segment.row_records
+            for row in range(first // size, (last - 1) // size + 1):
+                yield Rows(segment.part, row, slice(max(first - row * size, 0), min(last - row * size, size)))
+
+    def content_hash(self, start: int, end: int) -> int:
+        total = 0
+        for segment, low, high in self._bins(start, end):
+            size = segment.row_records
+            for row in range(segment.records[low] // size, (segment.records[high] - 1) // size + 1):
+                stretch = segment.part.tally(row).stretches[self.key]
+                total += stretch.hashes[bisect_right(stretch.bins, segment.bins[high - 1])]
+                total -= stretch.hashes[bisect_left(stretch.bins, segment.bins[low])]
+        return total % 2**64
+
+    def lacking(self, imported: Mapping[Part, Container[int]]) -> Intervals:
+        """The bins with a record in a row that is not among these, and the volumes not scanned."""
+        starts, ends = (
+            [[first] for first, _ in self.outline.unread],
+            [[last - 1] for _, last in self.outline.unread],
+        )
+        for segment in self._segments:
+            if segment.part.is_whole:
+                continue
+            records, rows = np.array(segment.records), imported.get(segment.part, ())
+            first_row, last_row = (
+                records[:-1] // segment.row_records,
+                (records[1:] - 1) // segment.row_records,
+            )
+            absent = np.cumsum([0, *(row not in rows for row in range(last_row[-1] + 1))])
+            bins = segment.run.bins[absent[last_row + 1] > absent[first_row]]
+            starts.append(np.maximum(bins << BIN_BITS, segment.run.first) - 1)
+            ends.append(np.minimum((bins + 1 << BIN_BITS) - 1, segment.run.last))
+        return Intervals(np.concatenate(starts), np.concatenate(ends)) if starts else Intervals()
+
+    def covered(self, start: int, end: int) -> Intervals:
+        """The bases that records which pass their filters speak for."""
+        starts, ends = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+        for rows in self.rows(start, end):
+            sites = rows.sites
+            passes = sites.kind[rows.records] != Kind.FILTERED
+            position = sites.position[rows.records][passes]
+            merged = Intervals(position - 1, position + sites.span[rows.records][passes])
+            starts.append(merged.starts)
+            ends.append(merged.ends)
+        return Intervals(np.concatenate(starts), np.concatenate(ends)).clip(start, end)
+
+    def uncovered(self, start: int, end: int, samples: int, min_gap_bp: int) -> Intervals:
+        if self.lists_every_base:
+            return Intervals(start, end) - self.covered(start, end)
+        outline, gaps = self.outline, self._run.gaps
+        gaps = gaps[np.searchsorted(gaps[:, 1], start, "right") : np.searchsorted(gaps[:, 0], end)]
+        # With few genomes, recent common ancestry leaves long stretches that truly have no variant.
+        spacings = 200 if samples < 5 else 100
+        gaps = gaps[
+            gaps[:, 1] - gaps[:, 0] >= np.maximum(spacings * self._spacing_bp(gaps[:, 0]), min_gap_bp)
+        ]
+        lacking = Intervals(gaps[:, 0], gaps[:, 1] - 1)
+        if outline.unread:
+            lacking = Intervals(*np.array([gap for gap in lacking if not self._hides(*gap)]).reshape(-1, 2).T)
+        before, after = np.maximum(_END_SPACINGS * self._spacing_bp(np.array([0, outline.last])), min_gap_bp)
+        first = outline.first - 1 if outline.first > before else 0
+        last = outline.length if outline.length and outline.length - outline.last < after else outline.last
+        return (lacking | Intervals([min(start, 0), last], [first, max(end, last)])).clip(start, end)
+
+    def _hides(self, start: int, end: int) -> bool:
+        return any(start <= first <= end + 1 for first, _ in self.outline.unread)
+
+    def _spacing_bp(self, position: np.ndarray) -> np.ndarray:
+        """The mean distance between records in the nearest bins that have any."""
+        middle = np.searchsorted(self._run.bins, position >> BIN_BITS)
+        low, high = (
+            np.maximum(middle - _NEIGHBOUR_BINS, 0),
+            np.minimum(middle + _NEIGHBOUR_BINS, len(self._run.bins)),
+        )
+        bases = np.minimum(high - low << BIN_BITS, self._run.last - self._run.first + 1)
+        return np.asarray(bases / (self._cumulative_counts[high] - self._cumulative_counts[low]))
+
+    @cached_property
+    def _cumulative_counts(self) -> np.ndarray:
+        return np.append(0, np.cumsum(self._run.counts))

@@ -1,0 +1,85 @@
+"""Genotypes in memory, as the analyses get them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tmrca_dask.core.intervals import Intervals
+from tmrca_dask.genotypes.window_kernels import two_allele_sites
+
+MISSING = -1
+ABSENT = -2
+"""The second slot of a haploid call."""
+
+
+class Record(NamedTuple):
+    """One variant of any kind, indels too. The records of a split multiallelic site come joined."""
+
+    contig: str
+    position: int
+    id: str
+    """Several are joined by `;`, and none is the empty string."""
+    alleles: tuple[str, ...]
+    """Upper case, REF first."""
+    ancestral: str | None
+    """One of `alleles`, where INFO/AA names one."""
+    filtered: bool = False
+    """It failed a FILTER, so windows leave it out."""
+
+
+class Biallelic(NamedTuple):
+    """The sites of a window at which some haplotypes show exactly two alleles."""
+
+    sites: np.ndarray
+    """Row numbers in the window."""
+    position: np.ndarray
+    bases: np.ndarray
+    """S1[sites, 2]: the bases coded 0 and 1, in the window's order."""
+    ancestral: np.ndarray
+    """int8[sites]: 0, 1 or -1."""
+    calls: np.ndarray
+    """int8[sites, columns]: 0, 1 or MISSING."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """The SNPs of a range, for some samples. Sample i of those asked for has columns 2i and 2i + 1."""
+
+    position: np.ndarray
+    """int64[sites], 1-based and strictly rising."""
+    bases: np.ndarray
+    """S1[sites, 4]: the base of each allele code. REF is 0, the others follow alphabetically, b"" pads."""
+    ancestral: np.ndarray
+    """int8[sites]: an allele code, or -1."""
+    calls: np.ndarray
+    """int8[sites, 2 * samples], C order: an allele code, MISSING or ABSENT."""
+    unphased: np.ndarray
+    """bool[sites, samples]: the heterozygous calls that lack phase, and all of a sample never phased."""
+    called: Sequence[Intervals] | None = None
+    """From a gVCF or an all-sites VCF, the bases of the range at which each sample has a call.
+
+    Its missing calls are already taken out. None for a file that lists variants only.
+    """
+
+    @cached_property
+    def phased_calls(self) -> np.ndarray:
+        """`calls`, with unphased heterozygotes as MISSING."""
+        # In phased data it is one value, broadcast.
+        if not (self.unphased if any(self.unphased.strides) else self.unphased[:1, :1]).any():
+            return self.calls
+        return np.where(np.repeat(self.unphased, 2, axis=1), np.int8(MISSING), self.calls)
+
+    def biallelic(self) -> Biallelic:
+        """The sites with exactly two alleles in `phased_calls`."""
+        sites, codes, calls = two_allele_sites(self.phased_calls)
+        ancestral = self.ancestral[sites]
+        return Biallelic(
+            sites,
+            self.position[sites],
+            np.take_along_axis(self.bases[sites], codes, axis=1),
+            np.select([ancestral == codes[:, 0], ancestral == codes[:, 1]], [0, 1], -1).astype(np.int8),
+            calls,
+        )

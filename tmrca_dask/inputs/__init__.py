@@ -1,0 +1,1 @@
+"""The side files of a job: maps, masks, samples and variants."""
