@@ -1,14 +1,21 @@
-"""All that the report knows of an analysis: its `plots.py` has `section(stored: Stored) -> Section`."""
+"""All that the report knows of an analysis: its `plots.py` has `section(stored: Stored) -> Section`.
+
+A stored table that the section does not declare is shown all the same, with every column. The page reads
+meaning from columns' names: `X_low` and `X_high` are the interval of `X`, `*_generations` is shown in the
+job's unit of time, and `contig` with `position`, or with `start` and `end`, is a place on the genome.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 if TYPE_CHECKING:
+    import pyarrow.parquet as pq
     import zarr
 
 Columns = dict[str, np.ndarray]
@@ -35,6 +42,9 @@ class Stored(Protocol):
         self, table: str, names: Sequence[str] | None = None, rows: np.ndarray | None = None
     ) -> Columns:
         """Those of `names` that the table has. Given rising `rows`, it reads only the stretches with them."""
+
+    def parquet(self, table: str) -> AbstractContextManager[pq.ParquetFile]:
+        """For streaming a table that may not fit in memory."""
 
     def arrays(self, name: str) -> zarr.Group: ...
 
@@ -77,7 +87,108 @@ class Glossary:
     entries: Mapping[str, str]
 
 
-Block = Chart | Listing | Glossary
+class Layer(NamedTuple):
+    """Marks of one kind. NaN in `y` breaks a line."""
+
+    kind: Literal["points", "line", "area"]
+    x: np.ndarray
+    y: np.ndarray
+    colour: str
+    name: str = ""
+    """For the legend."""
+    size: float = 1.0
+    """Of a line's width or a point's diameter, against the usual."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A small plot as data, so that a page can hold hundreds. The browser and matplotlib both draw it."""
+
+    x_label: str
+    y_label: str
+    """With none, there is no y axis."""
+    layers: Sequence[Layer]
+    log_x: bool = False
+    log_y: bool = False
+    rule: float | None = None
+    """The x of a vertical line."""
+    band: tuple[float, float] | None = None
+    """A shaded stretch of x."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A plot that each row of a table has."""
+
+    title: str
+    caption: str
+    panels: Callable[[np.ndarray], Iterable[Panel | None]]
+    """Given rising row numbers of the stored table, one for each. None for a row with nothing to draw."""
+
+
+class Link(NamedTuple):
+    """Leads from a row to the rows of another table that agree with it."""
+
+    table: str
+    on: Mapping[str, str]
+    """Each column here, and its name there."""
+    analysis: str = ""
+    """The other table's, if it is not this one."""
+
+
+class Flags(NamedTuple):
+    """What the words in a table's `flags` column mean."""
+
+    meanings: Mapping[str, str]
+    unsound: Sequence[str] = ()
+    """Those with which a row must not be quoted."""
+
+
+@dataclass(frozen=True)
+class TableView:
+    """A stored table that readers can search, filter and sort, and whose rows open."""
+
+    table: str
+    title: str
+    caption: str
+    headings: Mapping[str, str]
+    """The columns to list. An open row shows the rest too. Those that are absent or empty are left out."""
+    key: Sequence[str]
+    """The columns that name a row. It leads to the rows of the analysis's tables that have them all."""
+    filters: Sequence[str] = ()
+    """Columns of text whose values are offered in a menu."""
+    order: str = ""
+    """The column to sort by at first, with `-` before it for the highest first."""
+    extremes: str = ""
+    """Of a table that does not fit, the page holds the lowest and highest rows by this column."""
+    within: str = ""
+    """It does so for each value of this column."""
+    flags: Flags | None = None
+    links: Sequence[Link] = ()
+    evidence: Sequence[Evidence] = ()
+    derived: Callable[[np.ndarray], Columns] | None = None
+    """Further columns, given rising row numbers."""
+    meanings: Mapping[str, str] = field(default_factory=dict)
+    """Of those further columns."""
+
+
+@dataclass(frozen=True)
+class Track:
+    """A stored table's values along each contig, to zoom. Any open row with a place shows its stretch."""
+
+    table: str
+    title: str
+    caption: str
+    value: str
+    heading: str
+    within: str
+    """The column, such as `population`, that tells one track from another."""
+    log: bool = False
+    marks: str = ""
+    """A table with a `TableView`, whose rows are marked at their own `value`."""
+
+
+Block = Chart | TableView | Track | Listing | Glossary
 
 
 @dataclass(frozen=True)
@@ -90,6 +201,8 @@ class Section:
     methods: str
     """A paragraph for a paper, with this run's settings."""
     references: Sequence[str]
+    findings: Sequence[str] = ()
+    """A few plain sentences with numbers and units, with which the page opens."""
 
 
 def rounded(value: float) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 import jinja2
 import yaml
 
-from tmrca_dask.analyses.section import Block, Chart, Listing, Section
+from tmrca_dask.analyses.section import Block, Chart, Listing, Section, TableView, Track
 from tmrca_dask.core import storage
 from tmrca_dask.report import figures, listings
 from tmrca_dask.results.paths import OutputPaths
@@ -42,6 +42,8 @@ class _Part:
             self._fault("Its figures and tables", error)
             return
         for block in self.section.blocks:
+            if isinstance(block, TableView | Track):
+                continue
             try:
                 self.blocks.append((type(block).__name__, block, _made(block)))
             except Exception as error:
