@@ -22,12 +22,13 @@ def tmrca(*arguments):
     return result.output
 
 
-def test_a_run_does_not_wait_for_pandas(finished, tmp_path):
+def test_a_small_job_starts_no_cluster(finished, tmp_path):
     code = (
         "import sys, tmrca_dask.api as api; job = api.jobs.as_job(sys.argv[1]); "
+        "job = job.model_copy(update={'analyses': {'ages': job.analyses['ages']}}); "
         "assert 'numba' not in sys.modules; "
-        "api.run(job.model_copy(update={'output': sys.argv[2]}), workers=0); "
-        "assert 'pandas' not in sys.modules"
+        "api.run(job.model_copy(update={'output': sys.argv[2]}), report=False); "
+        "assert 'distributed' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, finished, tmp_path], check=True)
     assert td.load(tmp_path)["ages"].table("ages").equals(td.load(finished)["ages"].table("ages"))

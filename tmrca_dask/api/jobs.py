@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from tmrca_dask.analyses.registry import analysis_module
 from tmrca_dask.api.results import Results
 from tmrca_dask.core import storage
-from tmrca_dask.core.garbage import seldom_collecting
 from tmrca_dask.engine.observer import Observer
 from tmrca_dask.engine.placement import Placement
 from tmrca_dask.engine.status import AnalysisStatus, analysis_status
@@ -28,7 +27,6 @@ JobSource = Job | Mapping[str, Any] | PathLike
 """A job file, or a mapping with the same keys, whose relative paths start from the working folder."""
 
 
-@seldom_collecting()
 def run(
     job: JobSource,
     *,
@@ -38,13 +36,14 @@ def run(
     observer: Observer | None = None,
     report: bool = True,
 ) -> Results:
-    """Run or resume a job: on `client`, or the profile `cluster`, or a local cluster.
+    """Run or resume a job: on `client`, or the profile `cluster`, or this machine's cores.
 
-    `workers=0` runs it in this process. A bad job raises `InputError`; a failed unit raises nothing.
+    With none of those named, a small job runs in this process, as any does with `workers=0`.
+    A bad job raises `InputError`; a failed unit raises nothing.
     `report=False` saves the second or so that drawing takes, and removes any earlier run's report.
     """
     job = as_job(job)
-    placement = Placement(_profile(cluster), workers, client)
+    placement = Placement(_profile(cluster) if cluster else None, workers, client)
     modules = {analysis_module(params.kind) for params in job.analyses.values()}
     with placement.pool(job.output, preload=["tmrca_dask.engine.drive", *modules]) as pool:
         from tmrca_dask.engine.run import run_job
@@ -90,7 +89,7 @@ def import_genomes(
     """Convert VCF or BCF files to one VCF Zarr store, which many jobs can then name."""
     patterns = [genomes] if isinstance(genomes, str | os.PathLike) else genomes
     store = absolute(store)
-    placement = Placement(_profile(cluster), workers, client)
+    placement = Placement(_profile(cluster) if cluster else None, workers, client)
     modules = ["tmrca_dask.engine.drive", "tmrca_dask.genotypes.sources"]
     with placement.pool(posixpath.dirname(store), preload=modules) as pool:
         from tmrca_dask.engine.drive import PoolMap

@@ -14,7 +14,6 @@ import typer
 from tmrca_dask import __version__
 from tmrca_dask.cli import date, jobs, results, simulate, starter
 from tmrca_dask.core.errors import TmrcaError
-from tmrca_dask.core.garbage import seldom_collecting
 
 app = typer.Typer(
     help="Ages of selected alleles and per-locus TMRCAs, from one variant to whole genomes.",
@@ -37,7 +36,6 @@ def _options(version: bool = typer.Option(False, "--version", help="Print the ve
         raise typer.Exit
 
 
-@seldom_collecting()
 def main() -> None:
     verbose = "--verbose" in sys.argv
     # A small job would notice both: a last collection, and starting threads that it never uses.

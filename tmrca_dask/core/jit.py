@@ -1,19 +1,13 @@
 """The one numba decorator."""
 
-import contextlib
-import os
-import sys
-import tempfile
 from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any, TypeVar, cast, overload
 
 import numba
-from numba.core.dispatcher import Dispatcher
-from numba.core.registry import cpu_target
+from numba.extending import is_jitted
 
-from tmrca_dask.core.identity import digest
+from tmrca_dask.core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -42,48 +36,6 @@ def kernel(
         inline="always" if inline else "never",
         _nrt=allocates,
     )(function)
-    if isinstance(compiled, Dispatcher) and (root := _cache_root()):
-        settings = cast(Any, numba.config)
-        before = settings.CACHE_DIR
-        settings.CACHE_DIR = str(root / _machine_digest() / _module_digest(function.__module__))
-        try:
-            compiled.enable_caching()
-        finally:
-            settings.CACHE_DIR = before
-        # A home folder that is over its quota must cost time, and not the run.
-        cast(Any, compiled)._cache._guard_against_spurious_io_errors = partial(contextlib.suppress, OSError)
+    if is_jitted(compiled):  # Not under NUMBA_DISABLE_JIT.
+        cast(Any, compiled)._cache = KernelCache(compiled)
     return compiled
-
-
-@cache
-def _machine_digest() -> str:
-    """Numba numbers its files with no lock, so unlike nodes that share a folder can swap machine code."""
-    target = cpu_target.target_context.codegen()
-    return digest(numba.__version__, target.magic_tuple())
-
-
-@cache
-def _module_digest(name: str) -> str:
-    """Numba checks only a kernel's own file, but imported kernels, constants and our options count too."""
-    module = sys.modules[name]
-    values = vars(module).values()
-    imported = {value.py_func.__module__ for value in values if isinstance(value, Dispatcher)} - {name}
-    constants = [value for value in values if isinstance(value, int | float)]
-    source = Path(module.__file__).read_bytes() if getattr(module, "__file__", None) else b""  # type: ignore[arg-type]
-    return digest(source, Path(__file__).read_bytes(), constants, sorted(map(_module_digest, imported)))
-
-
-@cache
-def _cache_root() -> Path | None:
-    """A writable folder of this user's own. Cached kernels are code, so nobody else's will do."""
-    home_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    for folder in (
-        Path(os.environ.get("NUMBA_CACHE_DIR") or home_cache, "tmrca-dask"),
-        Path(tempfile.gettempdir(), f"tmrca-dask-{os.getuid()}"),
-    ):
-        with contextlib.suppress(OSError):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-            if folder.lstat().st_uid == os.getuid():
-                return folder
-    return None

@@ -4,20 +4,19 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from tmrca_dask.analyses.contract import Result, Stage, Status, Unit
 from tmrca_dask.clusters.processes import RETIRING
 from tmrca_dask.core import storage
+from tmrca_dask.core.blas import one_blas_thread
 from tmrca_dask.core.errors import Skip, TmrcaError
 from tmrca_dask.core.identity import digest, generator, to_json
 from tmrca_dask.core.outages import StorageDown, retry_on_outage
+from tmrca_dask.core.packing import pack
 from tmrca_dask.results.ledger import Receipt
-from tmrca_dask.results.packing import pack
 from tmrca_dask.results.parts import Record, publish_part
 
 # A batch that overruns hands back what it has, so that a poor estimate cannot put much work at risk.
@@ -73,15 +72,9 @@ class Batch(NamedTuple):
     units: Sequence[Unit]
 
 
-@cache
-def _use_one_thread() -> None:
-    """BLAS sums in another order on several threads, and workers that we did not start may allow them."""
-    threadpool_limits(1)
-
-
+@one_blas_thread()
 def run_batch(batch: Batch) -> tuple[Receipt, float]:
     """The receipt for the leading units that were run, and the seconds that they took."""
-    _use_one_thread()
     start = time.monotonic()
     records = []
     for unit in batch.units:

@@ -1,14 +1,12 @@
 """Where a run's work is done. None of it changes a result."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from threadpoolctl import threadpool_limits
-
 from tmrca_dask import clusters
-from tmrca_dask.engine.executor import DaskPool, Pool, SerialPool
+from tmrca_dask.engine.executor import DaskPool, OnDemandPool, Pool, SerialPool
 from tmrca_dask.spec.profile import Profile
 
 if TYPE_CHECKING:
@@ -17,7 +15,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Placement:
-    profile: Profile
+    profile: Profile | None = None
+    """None where no cluster is named: this machine's cores, or this process alone for a small job."""
     workers: int | None = None
     """0 runs everything in this process."""
     client: "Client | None" = None
@@ -26,22 +25,27 @@ class Placement:
     @contextmanager
     def pool(self, output: str, preload: Sequence[str]) -> Iterator[Pool]:
         """Asks nothing of a queue until the first task, so a bad or finished job takes no allocation."""
-        if self.workers == 0:
-            with threadpool_limits(1):  # As on a worker, but only for the run.
+        with ExitStack() as exits:
+
+            def start_cluster() -> Pool:
+                if self.client is None:
+                    cluster = clusters.open_cluster(self.profile or Profile(), self.workers, output, preload)
+                else:
+                    cluster = clusters.borrow_client(self.client)
+                pool = DaskPool(exits.enter_context(cluster))
+                exits.callback(pool.discard)
+                return pool
+
+            if self.workers == 0:
                 yield SerialPool()
-            return
-        if self.client is None:
-            cluster = clusters.open_cluster(self.profile, self.workers, output, preload)
-        else:
-            cluster = clusters.borrow_client(self.client)
-        with cluster:
-            pool = DaskPool(cluster)
-            try:
-                yield pool
-            finally:
-                pool.discard()
+            elif self.profile is None and self.workers is None and self.client is None:
+                yield OnDemandPool(start_cluster)
+            else:
+                yield start_cluster()
 
     def record(self) -> dict[str, Any]:
         if self.workers == 0:
             return {"kind": "none"}
-        return self.profile.recordable() if self.client is None else {"kind": "the caller's client"}
+        if self.client is not None:
+            return {"kind": "the caller's client"}
+        return (self.profile or Profile()).recordable()

@@ -5,6 +5,7 @@ from itertools import chain, islice
 
 from tmrca_dask.analyses.study import Study
 from tmrca_dask.core import storage
+from tmrca_dask.core.blas import one_blas_thread
 from tmrca_dask.core.outages import retry_on_outage
 from tmrca_dask.engine.drive import PoolMap, drive
 from tmrca_dask.engine.executor import Pool
@@ -20,6 +21,7 @@ from tmrca_dask.results.roster import Roster
 from tmrca_dask.spec.job import Job
 
 
+@one_blas_thread()
 def run_job(job: Job, placement: Placement, pool: Pool, observer: Observer) -> None:
     # Not retried: a mistyped endpoint must fail at once.
     inputs = JobInputs(job)
@@ -59,12 +61,12 @@ class _AnalysisRun:
         self._roster = Roster(job_digest(inputs.job, name))
         stage_states = inputs.stage_states(name, self._analysis)
         # Listing the first stage's units reads the maps and masks that they use, and may refuse them.
-        self._censuses = chain(list(islice(stage_states, 1)), stage_states)
+        self._stage_states = chain(list(islice(stage_states, 1)), stage_states)
         self.understood = self._analysis.input_summary()
 
     def compute(self, pool: Pool, observer: Observer) -> dict[str, StageState]:
         stage_states = {}
-        for state in self._censuses:
+        for state in self._stage_states:
             stage = state.stage.name
             stage_states[stage] = state
             self._roster.stages[stage] = state.identities
@@ -73,6 +75,8 @@ class _AnalysisRun:
             with observer.progress(f"{self._name}: {stage}", len(pending), int((~pending).sum())) as advance:
                 if pending.any():
                     seconds = float(state.seconds[pending].sum())
+                    if pending.sum() > 1:
+                        pool.expect(seconds)
                     state.ledger.add(drive(pool, state.recipe, state.pending_units(), seconds, advance))
         if not stage_states:
             self._roster.publish(self._paths.roster(self._name))

@@ -14,7 +14,7 @@ from tmrca_dask.core import storage
 from tmrca_dask.core.arrow import to_bytes
 from tmrca_dask.core.errors import TmrcaError
 from tmrca_dask.core.identity import digest
-from tmrca_dask.results.packing import unpack
+from tmrca_dask.core.packing import unpack
 from tmrca_dask.results.paths import check_format
 
 FORMAT_VERSION = 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from tmrca_dask.core import storage
 from tmrca_dask.core.identity import digest
-from tmrca_dask.results.packing import pack, unpack
+from tmrca_dask.core.packing import pack, unpack
 from tmrca_dask.results.paths import check_format
 
 FORMAT_VERSION = 1
