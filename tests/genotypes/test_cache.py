@@ -25,7 +25,7 @@ from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.core.tasks import serial_map
 from tmrca_dask.genotypes import sources
 from tmrca_dask.genotypes.sources import ImportNeeded, Needs, import_store, open_genomes, survey
-from tmrca_dask.genotypes.store import convert, part
+from tmrca_dask.genotypes.store import convert, handle
 
 pytestmark = pytest.mark.usefixtures("small_pieces")
 
@@ -222,7 +222,7 @@ HARMS = [Path.unlink, flip_a_bit, lambda path: path.write_bytes(path.read_bytes(
 def test_damage_in_the_cache_is_an_error_and_then_mended(tmp_path, vcf, harm, pattern):
     sent = pickle.dumps(genomes_of(vcf))
     harm(next(tmp_path.rglob(pattern)))
-    part.cache.__init__()
+    handle.cache.__init__()
     with pytest.raises(InputError, match=r"is (missing|corrupt).*Run the job again"):
         read_all(pickle.loads(sent))
     assert np.array_equal(read_all(genomes_of(vcf)).calls, CALLS)
@@ -298,7 +298,7 @@ def test_a_file_on_a_simple_web_server(tmp_path, vcf):
 
 
 def test_reading_within_intervals_through_a_tiny_cache(vcf, monkeypatch):
-    monkeypatch.setattr(part, "CACHE_BYTES", 5000)
+    monkeypatch.setattr(handle, "CACHE_BYTES", 5000)
     genomes = pickle.loads(pickle.dumps(genomes_of(vcf)))
     within = Intervals(np.arange(0, 10**7, 500_000), np.arange(0, 10**7, 500_000) + 30_000)
     window = genomes.read("1", 0, 10**7, np.array([6, 2]), within)

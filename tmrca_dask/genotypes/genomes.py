@@ -11,10 +11,10 @@ from tmrca_dask.core.contigs import match_contig
 from tmrca_dask.core.errors import TmrcaError
 from tmrca_dask.core.identity import digest
 from tmrca_dask.core.intervals import Intervals
-from tmrca_dask.genotypes.store import lookup, reader
+from tmrca_dask.genotypes.store import alleles, reader
 from tmrca_dask.genotypes.store.catalog import search_ids
-from tmrca_dask.genotypes.store.part import cache
-from tmrca_dask.genotypes.store.sealed import VERSION
+from tmrca_dask.genotypes.store.handle import cache
+from tmrca_dask.genotypes.store.sidecar import VERSION
 from tmrca_dask.genotypes.store.track import Outline, Track
 from tmrca_dask.genotypes.window import ABSENT, MISSING, Biallelic, Record, Window
 
@@ -90,7 +90,7 @@ class Genomes:
         """The variants at a position: the SNP, then indels and the rest, then any that fail a filter."""
         if match_contig(contig, self.outlines) is None:
             return []
-        return lookup.find_records(self._imported(contig, position - 1, position), position)
+        return alleles.find_records(self._imported(contig, position - 1, position), position)
 
     def locate_ids(self, ids: Sequence[str]) -> list[tuple[str, str, int]]:
         """Each ID found, with its contig and position, whether or not its genotypes were imported."""
@@ -108,7 +108,7 @@ class Genomes:
         """
         selection, repeats = self._selection(samples)
         track = self._imported(contig, position - 1, position)
-        carried = lookup.read_carriers(track, position, allele, selection, self.all_phased)
+        carried = alleles.read_carriers(track, position, allele, selection, self.all_phased)
         return carried.reshape(-1, 2)[repeats].ravel()
 
     def read(

@@ -23,11 +23,11 @@ from tmrca_dask.genotypes.parse.stream import concurrently
 from tmrca_dask.genotypes.parse.vcf import open_vcf
 from tmrca_dask.genotypes.store import assemble, whole
 from tmrca_dask.genotypes.store.convert import Conversion, Feed, conversion_seconds, convert, plan_conversions
+from tmrca_dask.genotypes.store.handle import Store
 from tmrca_dask.genotypes.store.index import ImportNeeded, Index, catalogue
-from tmrca_dask.genotypes.store.layout import Layout
-from tmrca_dask.genotypes.store.part import Part
-from tmrca_dask.genotypes.store.sealed import VERSION
+from tmrca_dask.genotypes.store.sidecar import VERSION
 from tmrca_dask.genotypes.store.whole import WholeStore
+from tmrca_dask.genotypes.store.writer import Schema
 
 __all__ = ["ImportNeeded", "Needs", "Survey", "import_store", "open_genomes", "survey"]
 
@@ -132,19 +132,19 @@ def open_genomes(survey: Survey, needs: Needs, cache_url: str, run: TaskMap | No
     """Import what the cache lacks. Without `run`, write nothing, and raise `ImportNeeded` instead."""
     cache_url, epoch = storage.join(cache_url, f"v{VERSION}"), uuid.uuid4().hex
     regions = _by_contig(needs.regions)
-    stores = {source.part(epoch): source for source in survey.sources if isinstance(source, WholeStore)}
+    wholes = {source.store(epoch): source for source in survey.sources if isinstance(source, WholeStore)}
     files = [source for source in survey.sources if not isinstance(source, WholeStore)]
     indexes = [Index.open(source, cache_url, write=run is not None) for source in files]
     catalogue(
         indexes, lambda index: _volumes_needed(index, regions, needs.everything or bool(needs.ids)), run
     )
     volumes = [
-        (assemble.part_of(index, number, epoch), index, number)
+        (assemble.store_of(index, number, epoch), index, number)
         for index in indexes
         for number in sorted(index.catalogs)
     ]
-    parts = [*stores, *(part for part, _, _ in volumes)]
-    outlines = assemble.outline_contigs(parts, indexes, survey.contigs, survey.build)
+    stores = [*wholes, *(store for store, _, _ in volumes)]
+    outlines = assemble.outline_contigs(stores, indexes, survey.contigs, survey.build)
     if not outlines:
         raise whole.no_records(survey.sources[0].url)
     ordered = {
@@ -154,14 +154,14 @@ def open_genomes(survey: Survey, needs: Needs, cache_url: str, run: TaskMap | No
     genomes = Genomes(survey.samples, ordered, survey.phased)
     regions = _regions_needed(genomes, needs)
     imported = _rows_needed(genomes, regions)
-    for part, store in stores.items():
-        store.verify(part, list(imported.get(part, ())), cache_url, write=run is not None)
+    for store, own in wholes.items():
+        own.verify(store, list(imported.get(store, ())), cache_url, write=run is not None)
     must_be_phased = needs.phase and not survey.phased
     _import_rows(
         [entry for entry in volumes if entry[0] in imported], imported, cache_url, must_be_phased, run
     )
-    rows = [(part, row) for part in imported for row in imported[part]]
-    concurrently(cache_url, lambda pair: pair[0].tally(pair[1]), rows)
+    rows = [(store, row) for store in imported for row in imported[store]]
+    concurrently(cache_url, lambda pair: pair[0].summary(pair[1]), rows)
     unphased: tuple[str, ...] = ()
     if must_be_phased:
         assemble.check_phase(imported)
@@ -214,33 +214,33 @@ def _regions_needed(genomes: Genomes, needs: Needs) -> dict[str, Intervals]:
 
 
 def _rows_needed(genomes: Genomes, regions: Mapping[str, Intervals]) -> assemble.Imported:
-    imported: dict[Part, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    imported: dict[Store, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
     for contig, ranges in regions.items():
         track = genomes.track(contig)
-        for part, row in dict.fromkeys(rows[:2] for start, end in ranges for rows in track.rows(start, end)):
-            imported[part][row].append(track.key)
+        for store, row in dict.fromkeys(rows[:2] for start, end in ranges for rows in track.rows(start, end)):
+            imported[store][row].append(track.key)
     return dict(imported)
 
 
 def _import_rows(
-    volumes: Sequence[tuple[Part, Index, int]],
+    volumes: Sequence[tuple[Store, Index, int]],
     imported: assemble.Imported,
     cache_url: str,
     must_be_phased: bool,
     run: TaskMap | None,
 ) -> None:
-    tasks: list[tuple[Part, Conversion]] = []
+    tasks: list[tuple[Store, Conversion]] = []
     size_bytes = seconds = 0.0
-    wanted = [(part, row) for part, _, _ in volumes for row in imported[part]]
+    wanted = [(store, row) for store, _, _ in volumes for row in imported[store]]
     present = concurrently(cache_url, lambda pair: pair[0].has_row(pair[1]), wanted)
     lacking = {pair for pair, found in zip(wanted, present, strict=True) if not found}
-    for part, index, number in volumes:
-        if rows := sorted(row for row in imported[part] if (part, row) in lacking):
+    for store, index, number in volumes:
+        if rows := sorted(row for row in imported[store] if (store, row) in lacking):
             catalog = index.catalogs[number]
             feed = Feed(index.source, index.volumes[number], catalog, 0, catalog.records)
             tasks += [
-                (part, task)
-                for task in plan_conversions(part.url, Layout.of(catalog, whole=False), [feed], rows)
+                (store, task)
+                for task in plan_conversions(store.url, Schema.of(catalog, whole=False), [feed], rows)
             ]
             records = min(len(rows) * catalog.grid.row_records, catalog.records)
             size_bytes += index.size_bytes(number) * records / catalog.records
@@ -248,8 +248,8 @@ def _import_rows(
     if tasks and run is None:
         raise ImportNeeded(round(size_bytes), seconds)
     if run and must_be_phased and len(tasks) > _TASKS_BEFORE_EARLY_CHECK:
-        part, task = tasks.pop(len(tasks) // 2)
+        store, task = tasks.pop(len(tasks) // 2)
         run("Checking phase", convert, [task])
-        assemble.check_phase({part: {row: imported[part][row] for row in task.rows}}, tolerated_share=0.5)
+        assemble.check_phase({store: {row: imported[store][row] for row in task.rows}}, tolerated_share=0.5)
     if run and tasks:
         run("Importing genomes", convert, [task for _, task in tasks])

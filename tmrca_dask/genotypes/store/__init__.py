@@ -1,1 +1,1 @@
-"""Our VCF Zarr stores: their layout, the notes kept beside them, and fast reading."""
+"""Our VCF Zarr stores: their schema, the notes kept beside them, and fast reading."""

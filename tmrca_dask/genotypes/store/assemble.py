@@ -13,9 +13,9 @@ from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.messages import counted, listed
 from tmrca_dask.genotypes.builds import check_landmarks, check_length
 from tmrca_dask.genotypes.parse.records import Kind
+from tmrca_dask.genotypes.store.handle import Store, cache
 from tmrca_dask.genotypes.store.index import Index, Stretch
-from tmrca_dask.genotypes.store.notes import DUPLICATE, Totals, count_kinds
-from tmrca_dask.genotypes.store.part import Part, cache
+from tmrca_dask.genotypes.store.rows import DUPLICATE, Totals, count_kinds
 from tmrca_dask.genotypes.store.track import Outline
 
 MAX_UNPHASED_SHARE = 0.1
@@ -29,28 +29,28 @@ _LEFT_OUT = {
     Kind.REFERENCE: "with no ALT allele",
 }
 
-Imported = Mapping[Part, Mapping[int, Sequence[str]]]
+Imported = Mapping[Store, Mapping[int, Sequence[str]]]
 """The rows that a job needs of each store, each with the keys of the contigs that it is needed for."""
 
 
-def part_of(index: Index, number: int, epoch: str) -> Part:
+def store_of(index: Index, number: int, epoch: str) -> Store:
     url, catalog = index.store_url(number), index.catalogs[number]
-    part = Part(url, index.source.url if catalog.grid.in_place else url, index.source.url, epoch)
+    store = Store(url, index.source.url if catalog.grid.in_place else url, index.source.url, epoch)
     cache.put((epoch, url, "catalog"), catalog)
-    return part
+    return store
 
 
 def outline_contigs(
-    parts: Sequence[Part], indexes: Sequence[Index], lengths: Mapping[str, int | None], build: str | None
+    stores: Sequence[Store], indexes: Sequence[Index], lengths: Mapping[str, int | None], build: str | None
 ) -> dict[str, Outline]:
     """In the order of the files. Refuses files that overlap, or that are not of the build."""
-    runs: dict[str, list[tuple[Stretch, Part, int]]] = defaultdict(list)
-    for part in parts:
-        catalog = part.catalog()
-        check_landmarks(part.source_url, catalog.landmarks, build)
+    runs: dict[str, list[tuple[Stretch, Store, int]]] = defaultdict(list)
+    for store in stores:
+        catalog = store.catalog()
+        check_landmarks(store.source_url, catalog.landmarks, build)
         for number, run in enumerate(catalog.runs):
             runs[contig_key(run.contig)].append(
-                (Stretch(run.contig, run.first, int(run.reach[-1])), part, number)
+                (Stretch(run.contig, run.first, int(run.reach[-1])), store, number)
             )
     unread: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
     for index in indexes:
@@ -65,7 +65,7 @@ def outline_contigs(
         found.sort(key=lambda entry: entry[0].first)
         contig = found[0][0].contig
         spans = [
-            (run.first, part.catalog().runs[number].last, part.source_url) for run, part, number in found
+            (run.first, store.catalog().runs[number].last, store.source_url) for run, store, number in found
         ]
         spans = sorted(spans + unread[key], key=lambda span: span[:2])
         for (_, last, url), (first, _, other_url) in pairwise(spans):
@@ -76,27 +76,27 @@ def outline_contigs(
                 )
         check_length(spans[-1][2], contig, spans[-1][1], by_key.get(key), build)
         last = max(run.last for run, _, _ in found)
-        ordered = [(part, number) for _, part, number in found]
+        ordered = [(store, number) for _, store, number in found]
         outlines[contig] = Outline(
             contig, by_key.get(key), spans[0][0], last, ordered, [span[:2] for span in unread[key]]
         )
     return outlines
 
 
-def _stretches(imported: Imported) -> Iterable[tuple[Part, str, Totals]]:
-    for part, rows in imported.items():
+def _stretches(imported: Imported) -> Iterable[tuple[Store, str, Totals]]:
+    for store, rows in imported.items():
         for row, keys in rows.items():
-            tally = part.tally(row)
+            tally = store.summary(row)
             for key in keys:
-                yield part, key, tally.stretches[key]
+                yield store, key, tally.stretches[key]
 
 
 def check_phase(imported: Imported, tolerated_share: float = MAX_UNPHASED_SHARE) -> None:
     heterozygous: Counter[tuple[str, str]] = Counter()
     unphased: Counter[tuple[str, str]] = Counter()
-    for part, key, stretch in _stretches(imported):
+    for store, key, stretch in _stretches(imported):
         # Scaffolds too small to judge are pooled by file.
-        place = part.source_url, key if stretch.heterozygous > 1000 else ""
+        place = store.source_url, key if stretch.heterozygous > 1000 else ""
         heterozygous[place] += stretch.heterozygous
         unphased[place] += stretch.unphased
     in_file: Counter[str] = Counter()
@@ -116,11 +116,11 @@ def check_phase(imported: Imported, tolerated_share: float = MAX_UNPHASED_SHARE)
 def unphased_samples(imported: Imported) -> tuple[str, ...]:
     """Those that were not phased at all, as when a few genomes are merged into a phased panel."""
     counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2, np.int64))
-    for part, rows in imported.items():
-        tallied = (part.tally(row).heterozygous for row in rows)
+    for store, rows in imported.items():
+        tallied = (store.summary(row).heterozygous for row in rows)
         total = sum(found.astype(np.int64) for found in tallied if found.size)
         if isinstance(total, np.ndarray):
-            for name, own in zip(part.catalog().samples, total.T, strict=True):
+            for name, own in zip(store.catalog().samples, total.T, strict=True):
                 counts[name] += own
     return tuple(
         sorted(name for name, (every, loose) in counts.items() if loose > max(every / 2, _FEWEST_TO_JUDGE))
@@ -161,7 +161,7 @@ def summarise(
         )
     if unphased_names:
         summary["Phase"] += f". So are all calls of the samples that are not phased: {listed(unphased_names)}"
-    partial = {part.source_url: len(samples) - len(part.catalog().samples) for part in imported}
+    partial = {store.source_url: len(samples) - len(store.catalog().samples) for store in imported}
     if lacking := [f"{storage.redact(url)} ({count:,})" for url, count in partial.items() if count]:
         summary["Absent samples"] = f"missing data in {listed(lacking)}"
     return summary

@@ -12,7 +12,7 @@ from tmrca_dask.core.contigs import contig_key
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.genotypes.builds import LANDMARKS
 from tmrca_dask.genotypes.parse.records import Grid, Kind, Records, Source, Volume
-from tmrca_dask.genotypes.store.sealed import squeeze, unseal, unsqueeze
+from tmrca_dask.genotypes.store.sidecar import compress_lines, decompress_text, load_sidecar
 
 BIN_BITS = 14
 SHORTEST_GAP_BP = 10_000
@@ -72,7 +72,7 @@ class Catalog(NamedTuple):
 
     @staticmethod
     def load(url: str) -> "Catalog":
-        catalog = Catalog(*unseal(url))
+        catalog = Catalog(*load_sidecar(url))
         runs = [Run(*run) for run in catalog.runs]
         return catalog._replace(samples=_shared(catalog.samples), runs=runs, grid=Grid(*catalog.grid))
 
@@ -96,7 +96,11 @@ def scan(source: Source, volume: Volume) -> tuple[Catalog, list[Any]]:
         max_alleles = max(max_alleles, *(len(trait.alleles) for trait in records.traits))
         filters.update(*(trait.filters for trait in records.traits))
         if records.id.count(".") < len(records):
-            page = (squeeze(records.id), records.position, [(name, rows.stop) for name, rows in stretches])
+            page = (
+                compress_lines(records.id),
+                records.position,
+                [(name, rows.stop) for name, rows in stretches],
+            )
             id_pages.append(page)
             for name in LANDMARKS.keys() & records.id:
                 landmarks[name] = _place(page, records.id.index(name))
@@ -205,7 +209,7 @@ def unsorted(url: str, record: str, before: str) -> InputError:
 def search_ids(pages: Sequence[Any], wanted: frozenset[str]) -> Iterator[tuple[str, str, int]]:
     """Each wanted ID in these pages, with its contig and position."""
     for page in pages:
-        text = unsqueeze(page[0])
+        text = decompress_text(page[0])
         if len(wanted) <= 32 and not any(name in text for name in wanted):
             continue
         for row, names in enumerate(text.split("\n")):

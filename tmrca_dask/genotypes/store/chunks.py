@@ -12,7 +12,7 @@ from itertools import accumulate
 import numpy as np
 
 from tmrca_dask.genotypes.store import kernels
-from tmrca_dask.genotypes.store.sealed import blosc
+from tmrca_dask.genotypes.store.sidecar import blosc
 
 _HEADER = struct.Struct("<BBBBIII")
 _STORED, _BIT_SHUFFLED = 2, 4

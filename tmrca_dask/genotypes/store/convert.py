@@ -11,9 +11,9 @@ from tmrca_dask.core import storage
 from tmrca_dask.genotypes.parse.records import Address, Batch, Records, Source, Volume
 from tmrca_dask.genotypes.parse.stream import changed, concurrently
 from tmrca_dask.genotypes.store.catalog import Catalog
-from tmrca_dask.genotypes.store.layout import Layout
-from tmrca_dask.genotypes.store.notes import FOLDER, Tally, describe
-from tmrca_dask.genotypes.store.sealed import seal
+from tmrca_dask.genotypes.store.rows import FOLDER, RowSummary, describe
+from tmrca_dask.genotypes.store.sidecar import sidecar_bytes
+from tmrca_dask.genotypes.store.writer import Schema
 from tmrca_dask.genotypes.window import MISSING
 
 _TASK_SECONDS = 0.25
@@ -40,7 +40,7 @@ class _Piece(NamedTuple):
 @dataclass(frozen=True)
 class Conversion:
     store_url: str
-    layout: Layout
+    schema: Schema
     rows: Sequence[int]
     pieces: Sequence[_Piece]
     """The records from the first of the rows to the last."""
@@ -52,11 +52,11 @@ def conversion_seconds(records: int, samples: int) -> float:
 
 
 def plan_conversions(
-    store_url: str, layout: Layout, feeds: Sequence[Feed], rows: Sequence[int]
+    store_url: str, schema: Schema, feeds: Sequence[Feed], rows: Sequence[int]
 ) -> list[Conversion]:
     """Tasks that write these rising rows of a store which holds the feeds' records, one after another."""
-    size = layout.grid.row_records
-    per_task = max(int(_TASK_SECONDS / conversion_seconds(size, len(layout.samples))), 1)
+    size = schema.grid.row_records
+    per_task = max(int(_TASK_SECONDS / conversion_seconds(size, len(schema.samples))), 1)
     # A gzip file is inflated from its start by every task that reads it.
     unseekable = [feed.records for feed in feeds if not feed.source.seekable]
     if unseekable:
@@ -70,7 +70,7 @@ def plan_conversions(
     starts = np.cumsum([0, *(feed.records for feed in feeds)])
     tasks: list[Conversion] = []
     for group in groups:
-        first, last = group[0] * size, min((group[-1] + 1) * size, layout.records)
+        first, last = group[0] * size, min((group[-1] + 1) * size, schema.records)
         pieces = []
         for index in range(
             int(np.searchsorted(starts, first, "right")) - 1, int(np.searchsorted(starts, last))
@@ -85,18 +85,18 @@ def plan_conversions(
             pieces.append(
                 _Piece(feed.source, Address(feed.volume.start.offset + offset, skip), record - known, records)
             )
-        with_frame = not (tasks or layout.whole or layout.grid.in_place)
-        tasks.append(Conversion(store_url, layout, group, pieces, with_frame))
+        with_frame = not (tasks or schema.whole or schema.grid.in_place)
+        tasks.append(Conversion(store_url, schema, group, pieces, with_frame))
     return tasks
 
 
 def convert(task: Conversion) -> None:
-    layout, size = task.layout, task.layout.grid.row_records
+    schema, size = task.schema, task.schema.grid.row_records
     if task.with_frame:
-        publish_all(task.store_url, layout.frame_files([]))
-    calls = np.empty((size, 2 * len(layout.samples)), np.int8)
-    phased = np.empty((size, len(layout.samples)), np.bool_)
-    column_of = {name: column for column, name in enumerate(layout.samples)}
+        publish_all(task.store_url, schema.frame_files([]))
+    calls = np.empty((size, 2 * len(schema.samples)), np.int8)
+    phased = np.empty((size, len(schema.samples)), np.bool_)
+    column_of = {name: column for column, name in enumerate(schema.samples)}
     parts: list[Records] = []
     sources: dict[str, Source] = {}
     checksums: dict[str, int | None] = {}
@@ -107,7 +107,7 @@ def convert(task: Conversion) -> None:
         if row not in task.rows:
             continue
         target = slice(filled, done - row * size)
-        if source.samples == layout.samples:
+        if source.samples == schema.samples:
             batch.genotypes(rows, calls[target], phased[target])
         else:
             columns = [column_of[name] for name in source.samples]
@@ -118,8 +118,8 @@ def convert(task: Conversion) -> None:
             calls.view(np.int16)[target, columns], phased[target, columns] = own_pairs, own_phased
         parts.append(batch.records[rows])
         sources[source.url] = source
-        checksums |= batch.checksums if layout.grid.in_place else {}
-        if target.stop == size or done == layout.records:
+        checksums |= batch.checksums if schema.grid.in_place else {}
+        if target.stop == size or done == schema.records:
             records = Records.join(parts)
             _write_row(
                 task,
@@ -160,15 +160,15 @@ def _write_row(
 ) -> None:
     for source in sources:
         source.check_unchanged()
-    layout = task.layout
+    schema = task.schema
     sites, stretches, heterozygous = describe(
-        " or ".join(source.url for source in sources), layout.samples, records, calls, phased
+        " or ".join(source.url for source in sources), schema.samples, records, calls, phased
     )
-    files = {} if layout.grid.in_place else dict(layout.row_files(row, records, calls, phased))
-    files[f"{FOLDER}/{row}.sites"] = seal(sites)
+    files = {} if schema.grid.in_place else dict(schema.row_files(row, records, calls, phased))
+    files[f"{FOLDER}/{row}.sites"] = sidecar_bytes(sites)
     checksums = checksums | {path: crc32(data) for path, data in sorted(files.items())}
-    files[f"{FOLDER}/{row}.tally"] = seal(
-        Tally(checksums, stretches, heterozygous, layout.region_index(row, records))
+    files[f"{FOLDER}/{row}.tally"] = sidecar_bytes(
+        RowSummary(checksums, stretches, heterozygous, schema.region_index(row, records))
     )
     publish_all(task.store_url, files)
 

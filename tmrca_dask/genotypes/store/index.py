@@ -15,8 +15,8 @@ from tmrca_dask.core.tasks import TaskMap
 from tmrca_dask.genotypes.parse.records import Address, Source, Volume
 from tmrca_dask.genotypes.parse.stream import concurrently
 from tmrca_dask.genotypes.store.catalog import Catalog, check_order, scan
-from tmrca_dask.genotypes.store.notes import FOLDER
-from tmrca_dask.genotypes.store.sealed import Damaged, seal, unseal
+from tmrca_dask.genotypes.store.rows import FOLDER
+from tmrca_dask.genotypes.store.sidecar import Damaged, load_sidecar, sidecar_bytes
 
 
 class ImportNeeded(TmrcaError):
@@ -51,7 +51,7 @@ class Index:
         keys = {int(name.partition(".")[0]): name.partition(".")[2] for name in names if name[0].isdigit()}
         with contextlib.suppress(Damaged):
             if "volumes" in names:
-                stored = unseal(storage.join(seen, "volumes"))
+                stored = load_sidecar(storage.join(seen, "volumes"))
                 volumes = [
                     Volume(Address(*start), stop and Address(*stop), *rest) for start, stop, *rest in stored
                 ]
@@ -62,7 +62,7 @@ class Index:
         )
         if write and len(volumes) > 1:
             source.check_unchanged()
-            storage.publish(storage.join(seen, "volumes"), seal(volumes))
+            storage.publish(storage.join(seen, "volumes"), sidecar_bytes(volumes))
         return Index(source, cache_url, volumes, keys)
 
     def store_url(self, number: int) -> str:
@@ -131,15 +131,15 @@ def catalogue(
 def _scan_volume(task: tuple[Source, Volume, int, str]) -> str:
     source, volume, number, cache_url = task
     key = source.content_key(volume)
-    notes_url = storage.join(_store_url(cache_url, key), FOLDER)
+    sidecars_url = storage.join(_store_url(cache_url, key), FOLDER)
     try:
-        Catalog.load(storage.join(notes_url, "catalog"))
+        Catalog.load(storage.join(sidecars_url, "catalog"))
     except Damaged:
         catalog, id_pages = scan(source, volume)
         source.check_unchanged()
         if id_pages:
-            storage.publish(storage.join(notes_url, "ids"), seal(id_pages))
-        storage.publish(storage.join(notes_url, "catalog"), seal(catalog))
+            storage.publish(storage.join(sidecars_url, "ids"), sidecar_bytes(id_pages))
+        storage.publish(storage.join(sidecars_url, "catalog"), sidecar_bytes(catalog))
     source.check_unchanged()
     storage.publish(storage.join(_seen_url(cache_url, source), f"{number}.{key}"), b"")
     return key

@@ -12,16 +12,16 @@ from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.genotypes.parse.records import Kind
 from tmrca_dask.genotypes.store import kernels
 from tmrca_dask.genotypes.store.chunks import Columns
+from tmrca_dask.genotypes.store.handle import Store, cache
 from tmrca_dask.genotypes.store.kernels import HAS_ABSENT, HAS_MISSING, HAS_UNPHASED
-from tmrca_dask.genotypes.store.part import Part, cache
-from tmrca_dask.genotypes.store.track import Rows, Track
+from tmrca_dask.genotypes.store.track import RowSlice, Track
 from tmrca_dask.genotypes.window import ABSENT, MISSING, Window
 
 
 class _Fetch(NamedTuple):
     """Records of one chunk, and the rows that they go to."""
 
-    part: Part
+    store: Store
     chunk: int
     rows: np.ndarray
     out_rows: np.ndarray
@@ -50,10 +50,10 @@ class Selection:
         self.nbytes = 400 * len(names) + 50_000
         self._places: dict[tuple[str, int, int], tuple[list[tuple[int, Columns]], np.ndarray]] = {}
 
-    def places(self, part: Part, phase: bool) -> tuple[list[tuple[int, Columns]], np.ndarray]:
+    def places(self, store: Store, phase: bool) -> tuple[list[tuple[int, Columns]], np.ndarray]:
         """The columns to take from each chunk that has any, and the slots of samples that the store lacks."""
-        catalog = part.catalog()
-        order, column_of = cache.get((part.epoch, part.url, "columns"), lambda: _columns(catalog.samples))
+        catalog = store.catalog()
+        order, column_of = cache.get((store.epoch, store.url, "columns"), lambda: _columns(catalog.samples))
         slots = 1 if phase else 2
         width = slots * catalog.grid.chunk_samples
         key = order, slots, width
@@ -75,14 +75,14 @@ def _columns(samples: tuple[str, ...]) -> tuple[str, dict[str, int]]:
     return digest(samples), {name: column for column, name in enumerate(samples)}
 
 
-def plan_fetches(rows: Rows, records: np.ndarray, out_rows: np.ndarray) -> list[_Fetch]:
+def plan_fetches(rows: RowSlice, records: np.ndarray, out_rows: np.ndarray) -> list[_Fetch]:
     """`records` are numbered within the row."""
-    grid = rows.part.catalog().grid
+    grid = rows.store.catalog().grid
     chunks = grid.row_records // grid.chunk_records
     edges = np.searchsorted(records, np.arange(chunks + 1) * grid.chunk_records).tolist()
     return [
         _Fetch(
-            rows.part,
+            rows.store,
             rows.row * chunks + chunk,
             records[low:high] - chunk * grid.chunk_records,
             out_rows[low:high],
@@ -95,24 +95,24 @@ def plan_fetches(rows: Rows, records: np.ndarray, out_rows: np.ndarray) -> list[
 def gather(fetches: Sequence[_Fetch], out_rows: int, selection: Selection, phase: bool = False) -> np.ndarray:
     """Calls as stored or, with `phase`, 1 for each call that lacks it."""
     out = np.zeros((out_rows, len(selection.names) * (1 if phase else 2)), np.int8)
-    for part, chunk, rows, targets in fetches:
-        places, lacking = selection.places(part, phase)
+    for store, chunk, rows, targets in fetches:
+        places, lacking = selection.places(store, phase)
         for column, columns in places:
-            part.copy(phase, (chunk, column), rows, targets, columns, out)
+            store.copy(phase, (chunk, column), rows, targets, columns, out)
         if len(lacking) and not phase:
             out[np.ix_(targets, lacking)] = MISSING
     return out
 
 
-def records_in(rows: Rows, start: int, end: int) -> np.ndarray:
-    low, high = np.searchsorted(rows.sites.position[rows.records], (start, end), "right") + rows.records.start
+def records_in(rows: RowSlice, start: int, end: int) -> np.ndarray:
+    low, high = np.searchsorted(rows.table.position[rows.records], (start, end), "right") + rows.records.start
     return np.arange(low, high)
 
 
 def plan_window(track: Track, start: int, end: int, within: Intervals | None) -> Plan:
-    chosen: list[tuple[Rows, np.ndarray]] = []
+    chosen: list[tuple[RowSlice, np.ndarray]] = []
     for rows in track.rows(start, end):
-        records, sites = records_in(rows, start, end), rows.sites
+        records, sites = records_in(rows, start, end), rows.table
         if within is not None:
             records = records[within.contains(sites.position[records])]
         if track.lists_every_base:
@@ -122,12 +122,12 @@ def plan_window(track: Track, start: int, end: int, within: Intervals | None) ->
     count = sum(len(records) for _, records in chosen)
     position = np.empty(count, np.int64)
     kind, ancestral, flags = np.empty((3, count), np.uint8)
-    bases = np.zeros((count, max((rows.sites.bases.shape[1] for rows, _ in chosen), default=2)), np.uint8)
+    bases = np.zeros((count, max((rows.table.bases.shape[1] for rows, _ in chosen), default=2)), np.uint8)
     slices = [
         slice(*ends) for ends in pairwise(accumulate((len(records) for _, records in chosen), initial=0))
     ]
     for (rows, records), here in zip(chosen, slices, strict=True):
-        sites = rows.sites
+        sites = rows.table
         # A slice is many times faster than a list of rows.
         taken = slice(records[0], records[-1] + 1) if records[-1] - records[0] < len(records) else records
         position[here], kind[here] = sites.position[taken], sites.kind[taken]
@@ -180,12 +180,12 @@ def called_bases(
     covered = track.covered(start, end) if within is None else track.covered(start, end) & within
     lacking: list[list[Intervals]] = [[] for _ in selection.names]
     for rows in track.rows(start, end):
-        sites, here = rows.sites, rows.records
+        sites, here = rows.table, rows.records
         starts, ends = sites.position[here] - 1, sites.position[here] + sites.span[here]
         wanted = (sites.kind[here] != Kind.FILTERED) & (
             covered.bases_up_to(ends) > covered.bases_up_to(starts)
         )
-        if not len(selection.places(rows.part, False)[1]):
+        if not len(selection.places(rows.store, False)[1]):
             wanted &= sites.flags[here] & HAS_MISSING > 0
         records = np.flatnonzero(wanted)
         calls = gather(

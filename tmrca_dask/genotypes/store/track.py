@@ -12,8 +12,8 @@ from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.genotypes.parse.records import Kind
 from tmrca_dask.genotypes.parse.stream import concurrently
 from tmrca_dask.genotypes.store.catalog import BIN_BITS, Run, join_runs
-from tmrca_dask.genotypes.store.notes import Sites
-from tmrca_dask.genotypes.store.part import Part
+from tmrca_dask.genotypes.store.handle import Store
+from tmrca_dask.genotypes.store.rows import RecordTable
 
 _NEIGHBOUR_BINS = 32
 _END_SPACINGS = 20
@@ -26,7 +26,7 @@ class Outline(NamedTuple):
     length: int | None
     first: int
     last: int
-    runs: Sequence[tuple[Part, int]]
+    runs: Sequence[tuple[Store, int]]
     """Each store in order of position, with the number of its run on this contig."""
     unread: Sequence[tuple[int, int]]
     """The first and last positions of the volumes that the job does not need."""
@@ -34,21 +34,21 @@ class Outline(NamedTuple):
     """Where the job has not imported every record."""
 
 
-class Rows(NamedTuple):
+class RowSlice(NamedTuple):
     """Some consecutive records within one row of a store."""
 
-    part: Part
+    store: Store
     row: int
     records: slice
 
     @property
-    def sites(self) -> Sites:
-        return self.part.sites(self.row)
+    def table(self) -> RecordTable:
+        return self.store.table(self.row)
 
 
 class _Segment:
-    def __init__(self, part: Part, run: Run) -> None:
-        self.part, self.run, self.row_records = part, run, part.catalog().grid.row_records
+    def __init__(self, store: Store, run: Run) -> None:
+        self.store, self.run, self.row_records = store, run, store.catalog().grid.row_records
         self.bins, self.reach = run.bins.tolist(), run.reach.tolist()
         self.records = np.cumsum(np.append(run.record, run.counts)).tolist()
 
@@ -56,8 +56,8 @@ class _Segment:
 class Track:
     def __init__(self, outline: Outline) -> None:
         self.outline, self.key = outline, contig_key(outline.contig)
-        concurrently(outline.runs[0][0].url, Part.catalog, [part for part, _ in outline.runs])
-        self._segments = [_Segment(part, part.catalog().runs[number]) for part, number in outline.runs]
+        concurrently(outline.runs[0][0].url, Store.catalog, [store for store, _ in outline.runs])
+        self._segments = [_Segment(store, store.catalog().runs[number]) for store, number in outline.runs]
         self._run = join_runs([segment.run for segment in self._segments])
         self.lists_every_base = self._run.lists_every_base
         self.nbytes = 200 * len(self._run.bins)
@@ -81,33 +81,35 @@ class Track:
             count += share * (segment.records[high] - segment.records[low])
         return round(count)
 
-    def rows(self, start: int, end: int) -> Iterator[Rows]:
+    def rows(self, start: int, end: int) -> Iterator[RowSlice]:
         """The records of every bin that the range touches."""
         for segment, low, high in self._bins(start, end):
             first, last, size = segment.records[low], segment.records[high], segment.row_records
             for row in range(first // size, (last - 1) // size + 1):
-                yield Rows(segment.part, row, slice(max(first - row * size, 0), min(last - row * size, size)))
+                yield RowSlice(
+                    segment.store, row, slice(max(first - row * size, 0), min(last - row * size, size))
+                )
 
     def content_hash(self, start: int, end: int) -> int:
         total = 0
         for segment, low, high in self._bins(start, end):
             size = segment.row_records
             for row in range(segment.records[low] // size, (segment.records[high] - 1) // size + 1):
-                stretch = segment.part.tally(row).stretches[self.key]
+                stretch = segment.store.summary(row).stretches[self.key]
                 total += stretch.hashes[bisect_right(stretch.bins, segment.bins[high - 1])]
                 total -= stretch.hashes[bisect_left(stretch.bins, segment.bins[low])]
         return total % 2**64
 
-    def lacking(self, imported: Mapping[Part, Container[int]]) -> Intervals:
+    def lacking(self, imported: Mapping[Store, Container[int]]) -> Intervals:
         """The bins with a record in a row that is not among these, and the volumes not scanned."""
         starts, ends = (
             [[first] for first, _ in self.outline.unread],
             [[last - 1] for _, last in self.outline.unread],
         )
         for segment in self._segments:
-            if segment.part.is_whole:
+            if segment.store.is_whole:
                 continue
-            records, rows = np.array(segment.records), imported.get(segment.part, ())
+            records, rows = np.array(segment.records), imported.get(segment.store, ())
             first_row, last_row = (
                 records[:-1] // segment.row_records,
                 (records[1:] - 1) // segment.row_records,
@@ -122,7 +124,7 @@ class Track:
         """The bases that records which pass their filters speak for."""
         starts, ends = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
         for rows in self.rows(start, end):
-            sites = rows.sites
+            sites = rows.table
             passes = sites.kind[rows.records] != Kind.FILTERED
             position = sites.position[rows.records][passes]
             merged = Intervals(position - 1, position + sites.span[rows.records][passes])

@@ -20,11 +20,11 @@ from tmrca_dask.genotypes.parse.zarr_store import list_versions, open_zarr
 from tmrca_dask.genotypes.store import assemble
 from tmrca_dask.genotypes.store.catalog import Catalog, Run, join_runs
 from tmrca_dask.genotypes.store.convert import Feed, convert, plan_conversions, publish_all
+from tmrca_dask.genotypes.store.handle import Store
 from tmrca_dask.genotypes.store.index import Index, catalogue
-from tmrca_dask.genotypes.store.layout import Layout
-from tmrca_dask.genotypes.store.notes import FOLDER, Tally
-from tmrca_dask.genotypes.store.part import Part
-from tmrca_dask.genotypes.store.sealed import VERSION, Damaged, seal
+from tmrca_dask.genotypes.store.rows import FOLDER, RowSummary
+from tmrca_dask.genotypes.store.sidecar import VERSION, Damaged, sidecar_bytes
+from tmrca_dask.genotypes.store.writer import Schema
 
 _VOLUMES = f"volumes-v{VERSION}"
 
@@ -35,13 +35,13 @@ class WholeStore:
     size_bytes: int
     stamp: str
 
-    def part(self, epoch: str) -> Part:
-        return Part(self.url, self.url, self.url, epoch)
+    def store(self, epoch: str) -> Store:
+        return Store(self.url, self.url, self.url, epoch)
 
     def rough_records(self) -> int:
-        return self.part(self.stamp).catalog().records
+        return self.store(self.stamp).catalog().records
 
-    def verify(self, part: Part, rows: Sequence[int], cache_url: str, write: bool) -> None:
+    def verify(self, store: Store, rows: Sequence[int], cache_url: str, write: bool) -> None:
         """Check the rows' files once for each state of the store: results are reused on its notes' word."""
         marker = storage.join(cache_url, "seen", self.stamp, digest(sorted(rows)))
         if storage.exists(marker):
@@ -49,13 +49,13 @@ class WholeStore:
 
         def check(files: Mapping[str, int | None]) -> None:
             for path, checksum in files.items():
-                part.checked(path, checksum or 0)
+                store.checked(path, checksum or 0)
 
         try:
-            check(part.catalog().checksums)
-            concurrently(self.url, lambda row: check(part.tally(row).checksums), rows)
+            check(store.catalog().checksums)
+            concurrently(self.url, lambda row: check(store.summary(row).checksums), rows)
         except Damaged as damage:
-            raise part.error(damage, None) from None
+            raise store.error(damage, None) from None
         if write:
             storage.publish(marker, b"")
 
@@ -71,7 +71,7 @@ def open_store(url: str) -> tuple[Source | WholeStore, Header]:
         )
     versions = list_versions(url, [""])
     store = WholeStore(url, sum(size for size, _ in versions.values()), digest(url, versions))
-    catalog = store.part(store.stamp).catalog()
+    catalog = store.store(store.stamp).catalog()
     return store, Header(catalog.samples, catalog.lengths, catalog.landmarks)
 
 
@@ -86,18 +86,18 @@ def write_store(
     url: str,
     run: TaskMap,
 ) -> None:
-    notes_url = storage.join(url, FOLDER)
+    sidecars_url = storage.join(url, FOLDER)
     present = storage.list_files(url)
     if present and not any(name.startswith(f"{FOLDER}/volumes-") for name in present):
         raise InputError(
             f"{storage.redact(url)} exists, and tmrca did not write it. Remove it, or choose another name."
         )
     readable = [open_zarr(source.url)[0] if isinstance(source, WholeStore) else source for source in sources]
-    indexes = [Index.open(source, storage.join(notes_url, _VOLUMES), write=True) for source in readable]
+    indexes = [Index.open(source, storage.join(sidecars_url, _VOLUMES), write=True) for source in readable]
     catalogue(indexes, lambda index: range(len(index.volumes)), run)
-    catalog, feeds, plan = _combine(indexes, lengths, build, notes_url)
+    catalog, feeds, plan = _combine(indexes, lengths, build, sidecars_url)
     _claim(url, plan, present)
-    layout = Layout.of(catalog, whole=True)
+    schema = Schema.of(catalog, whole=True)
     rows = range(-(-catalog.records // catalog.grid.row_records))
     done = set(storage.list_files(url))
     tallies = concurrently(
@@ -107,22 +107,22 @@ def write_store(
         # Until it is whole again, nothing may open it.
         for name in (".zgroup", ".zmetadata"):
             storage.remove(storage.join(url, name))
-        run("Importing genomes", convert, plan_conversions(url, layout, feeds, lacking))
-    part = Part(url, url, url, uuid.uuid4().hex)
-    index = [entry for tally in concurrently(url, part.tally, rows) for entry in tally.region_index]
-    frame = layout.frame_files(index)
+        run("Importing genomes", convert, plan_conversions(url, schema, feeds, lacking))
+    store = Store(url, url, url, uuid.uuid4().hex)
+    index = [entry for tally in concurrently(url, store.summary, rows) for entry in tally.region_index]
+    frame = schema.frame_files(index)
     checksums = {
         path: crc32(data) for path, data in frame.items() if "/" in path and not path.endswith(".zattrs")
     }
-    publish_all(url, {f"{FOLDER}/catalog": seal(catalog._replace(checksums=checksums))} | frame)
+    publish_all(url, {f"{FOLDER}/catalog": sidecar_bytes(catalog._replace(checksums=checksums))} | frame)
 
 
-def _sound_tally(url: str, row: int) -> Tally | None:
-    part = Part(url, url, url, "")
+def _sound_tally(url: str, row: int) -> RowSummary | None:
+    store = Store(url, url, url, "")
     with contextlib.suppress(Damaged):
-        tally = Tally.load(part.note_url(f"{row}.tally"))
+        tally = RowSummary.load(store.sidecar_url(f"{row}.tally"))
         for path, checksum in tally.checksums.items():
-            part.checked(path, checksum or 0)
+            store.checked(path, checksum or 0)
         return tally
     return None
 
@@ -149,12 +149,12 @@ def _claim(url: str, plan: str, present: Sequence[str]) -> None:
 
 
 def _combine(
-    indexes: Sequence[Index], lengths: Mapping[str, int | None], build: str | None, notes_url: str
+    indexes: Sequence[Index], lengths: Mapping[str, int | None], build: str | None, sidecars_url: str
 ) -> tuple[Catalog, list[Feed], str]:
     """The catalog of the whole store, where its records come from, and a digest of that."""
     epoch = uuid.uuid4().hex
     volumes = {
-        assemble.part_of(index, number, epoch): (index, number)
+        assemble.store_of(index, number, epoch): (index, number)
         for index in indexes
         for number in range(len(index.volumes))
     }
@@ -163,8 +163,8 @@ def _combine(
     plan, records = [], 0
     for contig, outline in assemble.outline_contigs(list(volumes), indexes, lengths, build).items():
         pieces = []
-        for part, run_number in outline.runs:
-            index, number = volumes[part]
+        for store, run_number in outline.runs:
+            index, number = volumes[store]
             piece = index.catalogs[number].runs[run_number]
             feed = Feed(
                 index.source, index.volumes[number], index.catalogs[number], piece.record, piece.records
@@ -183,7 +183,7 @@ def _combine(
         records += runs[-1].records
     if not runs:
         raise no_records(indexes[0].source.url)
-    catalogs = [part.catalog() for part in volumes]
+    catalogs = [store.catalog() for store in volumes]
     samples = tuple(dict.fromkeys(name for index in indexes for name in index.source.samples))
     catalog = Catalog(
         samples,
@@ -195,9 +195,9 @@ def _combine(
         tuple(sorted({name for catalog in catalogs for name in catalog.filters})),
         {name: place for catalog in catalogs for name, place in catalog.landmarks.items()},
         tuple(
-            posixpath.relpath(part.note_url(name), notes_url)
-            for part in volumes
-            for name in part.catalog().id_files
+            posixpath.relpath(store.sidecar_url(name), sidecars_url)
+            for store in volumes
+            for name in store.catalog().id_files
         ),
     )
     return catalog, feeds, digest(VERSION, plan, samples)

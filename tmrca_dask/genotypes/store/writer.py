@@ -14,8 +14,8 @@ from tmrca_dask.core.contigs import contig_key
 from tmrca_dask.genotypes.parse.records import Grid, Records
 from tmrca_dask.genotypes.parse.zarr_store import CALLS, MASK, PHASED
 from tmrca_dask.genotypes.store.catalog import Catalog
-from tmrca_dask.genotypes.store.notes import FOLDER
-from tmrca_dask.genotypes.store.sealed import blosc
+from tmrca_dask.genotypes.store.rows import FOLDER
+from tmrca_dask.genotypes.store.sidecar import blosc
 
 _BLOCK_BYTES = 1 << 18
 _MISSING_FLOAT = np.array(0x7F800001, np.uint32).view(np.float32)
@@ -29,7 +29,7 @@ class _Array(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class Schema:
     samples: tuple[str, ...]
     contigs: Mapping[str, int | None]
     filters: tuple[str, ...]
@@ -41,9 +41,9 @@ class Layout:
     """A store for users has every row. One in a cache has those that jobs have needed."""
 
     @staticmethod
-    def of(catalog: Catalog, whole: bool) -> "Layout":
+    def of(catalog: Catalog, whole: bool) -> "Schema":
         declared = {contig_key(name): length for name, length in catalog.lengths.items()}
-        return Layout(
+        return Schema(
             catalog.samples,
             {run.contig: declared.get(contig_key(run.contig)) for run in catalog.runs},
             tuple(dict.fromkeys(["PASS", *catalog.filters])),

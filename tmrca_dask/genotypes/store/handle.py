@@ -13,9 +13,9 @@ from tmrca_dask.core.errors import InputError
 from tmrca_dask.genotypes.parse.zarr_store import CALLS, PHASED
 from tmrca_dask.genotypes.store.catalog import Catalog
 from tmrca_dask.genotypes.store.chunks import Chunk
-from tmrca_dask.genotypes.store.layout import constant_chunk
-from tmrca_dask.genotypes.store.notes import FOLDER, Sites, Tally
-from tmrca_dask.genotypes.store.sealed import Damaged, fetch, unseal
+from tmrca_dask.genotypes.store.rows import FOLDER, RecordTable, RowSummary
+from tmrca_dask.genotypes.store.sidecar import Damaged, fetch, load_sidecar
+from tmrca_dask.genotypes.store.writer import constant_chunk
 
 Value = TypeVar("Value")
 
@@ -61,7 +61,7 @@ def _size_bytes(value: Any) -> int:
 cache = _Cache()
 
 
-class Part(NamedTuple):
+class Store(NamedTuple):
     url: str
     """The store that has the notes."""
     chunks_url: str
@@ -75,31 +75,31 @@ class Part(NamedTuple):
         """Written by `tmrca import`, and not in a cache."""
         return self.url == self.source_url
 
-    def note_url(self, name: str) -> str:
+    def sidecar_url(self, name: str) -> str:
         return storage.join(self.url, FOLDER, name)
 
     def catalog(self) -> Catalog:
         return self._load("catalog", Catalog.load)
 
-    def tally(self, row: int) -> Tally:
-        return self._load(f"{row}.tally", Tally.load, row)
+    def summary(self, row: int) -> RowSummary:
+        return self._load(f"{row}.tally", RowSummary.load, row)
 
     def has_row(self, row: int) -> bool:
         with contextlib.suppress(Damaged):
             name = f"{row}.tally"
-            cache.get((self.epoch, self.url, name), lambda: Tally.load(self.note_url(name)))
+            cache.get((self.epoch, self.url, name), lambda: RowSummary.load(self.sidecar_url(name)))
             return True
         return False
 
-    def sites(self, row: int) -> Sites:
-        return self._load(f"{row}.sites", lambda url: Sites(*unseal(url)), row)
+    def table(self, row: int) -> RecordTable:
+        return self._load(f"{row}.sites", lambda url: RecordTable(*load_sidecar(url)), row)
 
     def id_pages(self, name: str) -> Any:
-        return self._load(name, unseal)
+        return self._load(name, load_sidecar)
 
     def _load(self, name: str, load: Callable[[str], Value], row: int | None = None) -> Value:
         try:
-            return cache.get((self.epoch, self.url, name), lambda: load(self.note_url(name)))
+            return cache.get((self.epoch, self.url, name), lambda: load(self.sidecar_url(name)))
         except Damaged as damage:
             raise self.error(damage, row) from None
 
@@ -117,7 +117,7 @@ class Part(NamedTuple):
         row = chunk * grid.chunk_records // grid.row_records
         template = f"{PHASED}/{grid.phase_key}" if phase else f"{CALLS}/{grid.key}"
         path = template.format(grid.first_chunk + chunk, column)
-        checksum = self.tally(row).checksums[path]
+        checksum = self.summary(row).checksums[path]
         if checksum is None:
             size = grid.chunk_records * grid.chunk_samples * (1 if phase else 2)
             return constant_chunk(size, grid.phase_fill if phase else grid.fill)
@@ -141,7 +141,7 @@ class Part(NamedTuple):
             )
         # Without its marker, the next run makes it again.
         with contextlib.suppress(OSError):
-            storage.remove(self.note_url("catalog" if row is None else f"{row}.tally"))
+            storage.remove(self.sidecar_url("catalog" if row is None else f"{row}.tally"))
         return InputError(
             f"{damage}. Run the job again to read it afresh from {storage.redact(self.source_url)}."
         )

@@ -13,14 +13,14 @@ from tmrca_dask.core.errors import InputError
 from tmrca_dask.genotypes.parse.records import Kind, Records, Trait
 from tmrca_dask.genotypes.store import kernels
 from tmrca_dask.genotypes.store.catalog import BIN_BITS, bin_starts
-from tmrca_dask.genotypes.store.sealed import squeeze, unseal
+from tmrca_dask.genotypes.store.sidecar import compress_lines, load_sidecar
 
 FOLDER = "tmrca"
 DUPLICATE = len(Kind)
 """In counts by kind, the SNP records that repeat or contradict an earlier one."""
 
 
-class Sites(NamedTuple):
+class RecordTable(NamedTuple):
     """A row's records, as arrays."""
 
     position: np.ndarray
@@ -52,7 +52,7 @@ class Totals(NamedTuple):
     records_with_calls: int
 
 
-class Tally(NamedTuple):
+class RowSummary(NamedTuple):
     """Written last, so that it marks its row as whole."""
 
     checksums: Mapping[str, int | None]
@@ -64,14 +64,14 @@ class Tally(NamedTuple):
     region_index: Sequence[Sequence[int]]
 
     @staticmethod
-    def load(url: str) -> "Tally":
-        checksums, stretches, *rest = unseal(url)
-        return Tally(checksums, {key: Totals(*fields) for key, fields in stretches.items()}, *rest)
+    def load(url: str) -> "RowSummary":
+        checksums, stretches, *rest = load_sidecar(url)
+        return RowSummary(checksums, {key: Totals(*fields) for key, fields in stretches.items()}, *rest)
 
 
 def describe(
     url: str, samples: tuple[str, ...], records: Records, calls: np.ndarray, phased: np.ndarray
-) -> tuple[Sites, dict[str, Totals], np.ndarray]:
+) -> tuple[RecordTable, dict[str, Totals], np.ndarray]:
     """A row's notes. Refuses a call of an allele that its record lacks."""
     keys = _sample_keys(samples)
     hashes, counts, by_sample = kernels.survey_calls(calls.view(np.uint16), phased.view(np.uint8), keys)
@@ -85,15 +85,15 @@ def describe(
             f"{calls[row, column]}, but ALT lists {alleles[row] - 1 or 'none'}. Mend or remove the record."
         )
     width = max(2, *(len(trait.bases) for trait in records.traits))
-    sites = Sites(
+    sites = RecordTable(
         records.position,
         (records.end - records.position).astype(np.int32),
         records.kind,
         flags.astype(np.uint8),
         records.column(lambda trait: trait.bases, f"S{width}").view(np.uint8).reshape(-1, width),
         records.column(_ancestral_base, np.uint8),
-        squeeze(records.id),
-        squeeze(records.coded[0]),
+        compress_lines(records.id),
+        compress_lines(records.coded[0]),
         records.coded[1],
     )
     hashes = _mix(hashes + keys.sum(dtype=np.uint64)) + records.column(_trait_hash, np.uint64)

@@ -32,12 +32,12 @@ def fetch(url: str) -> bytes:
         raise Damaged(f"{storage.redact(url)} is missing") from error
 
 
-def seal(value: Any) -> bytes:
+def sidecar_bytes(value: Any) -> bytes:
     body = msgpack.packb(value, default=_pack_array)
     return b"".join([_MAGIC, crc32(body).to_bytes(4, "little"), body])
 
 
-def unseal(url: str) -> Any:
+def load_sidecar(url: str) -> Any:
     """Sequences come back as tuples."""
     data = fetch(url)
     body = memoryview(data)[len(_MAGIC) + 4 :]
@@ -46,12 +46,12 @@ def unseal(url: str) -> Any:
     return msgpack.unpackb(body, ext_hook=_unpack_array, use_list=False, strict_map_key=False)
 
 
-def squeeze(lines: list[str]) -> bytes:
-    """Text that stays compressed until `unsqueeze` is called."""
+def compress_lines(lines: list[str]) -> bytes:
+    """Text that stays compressed until `decompress_text` is called."""
     return bytes(blosc().compress("\n".join([*lines, ""]).encode(), b"zstd", 1, 0))
 
 
-def unsqueeze(data: bytes) -> str:
+def decompress_text(data: bytes) -> str:
     return str(blosc().decompress(data), "utf-8")
 
 

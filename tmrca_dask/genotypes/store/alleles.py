@@ -9,17 +9,17 @@ import numpy as np
 
 from tmrca_dask.genotypes.parse.records import OTHER_ALLELE, UNKNOWN_BASE, Kind, Trait, parse_trait
 from tmrca_dask.genotypes.store import kernels
+from tmrca_dask.genotypes.store.handle import cache
 from tmrca_dask.genotypes.store.kernels import HAS_UNPHASED
-from tmrca_dask.genotypes.store.notes import Sites
-from tmrca_dask.genotypes.store.part import cache
 from tmrca_dask.genotypes.store.reader import Selection, gather, plan_fetches, records_in
-from tmrca_dask.genotypes.store.sealed import unsqueeze
-from tmrca_dask.genotypes.store.track import Rows, Track
+from tmrca_dask.genotypes.store.rows import RecordTable
+from tmrca_dask.genotypes.store.sidecar import decompress_text
+from tmrca_dask.genotypes.store.track import RowSlice, Track
 from tmrca_dask.genotypes.window import ABSENT, MISSING, Record
 
 
 class _Line(NamedTuple):
-    rows: Rows
+    rows: RowSlice
     record: int
     id: str
     trait: Trait
@@ -29,17 +29,17 @@ _Spelled = tuple[_Line, Sequence[str | None]]
 """A record, and its alleles as a variant spells them. None stands for another variant's."""
 
 
-def _texts(sites: Sites) -> list[list[str]]:
-    return [unsqueeze(text).split("\n") for text in (sites.ids, sites.traits)]
+def _texts(sites: RecordTable) -> list[list[str]]:
+    return [decompress_text(text).split("\n") for text in (sites.ids, sites.traits)]
 
 
 def _lines_at(track: Track, position: int) -> list[_Line]:
     """The records at a position, those that pass their filters first."""
     lines = []
     for rows in track.rows(position - 1, position):
-        sites = rows.sites
+        sites = rows.table
         for record in records_in(rows, position - 1, position).tolist():
-            ids, traits = cache.get((rows.part, rows.row, "text"), partial(_texts, sites))
+            ids, traits = cache.get((rows.store, rows.row, "text"), partial(_texts, sites))
             lines.append(_Line(rows, record, ids[record], parse_trait(traits[sites.trait[record]])))
     return sorted(lines, key=lambda line: line.trait.kind is Kind.FILTERED)
 
@@ -133,7 +133,7 @@ def read_carriers(
             recode[row, number] = record.alleles.index(own) if own else MISSING * (base == UNKNOWN_BASE)
         fetches += plan_fetches(line.rows, np.array([line.record]), np.array([row]))
     calls = gather(fetches, len(fetches), selection)
-    flagged = any(line.rows.sites.flags[line.record] & HAS_UNPHASED for line, _ in lines)
+    flagged = any(line.rows.table.flags[line.record] & HAS_UNPHASED for line, _ in lines)
     loose = gather(fetches if flagged and not all_phased else (), len(fetches), selection, phase=True).view(
         np.bool_
     )
