@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test lint constraints
+.PHONY: demo test test-all lint constraints
 
 demo: .venv/.demo
 	$(BIN)/tmrca simulate demo -o jobs/data/demo
@@ -10,7 +11,10 @@ demo: .venv/.demo
 	$(BIN)/tmrca simulate compare jobs/demo.yaml
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(PYTEST_ARGS)
+	$(PYTEST) -m 'not statistical' $(PYTEST_ARGS)
+
+test-all: .venv/.dev
+	$(PYTEST) $(PYTEST_ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -24,7 +24,7 @@ def tmrca(*arguments):
 
 def test_a_small_job_starts_no_cluster(finished, tmp_path):
     code = (
-        "import sys, tmrca_dask.api as api; job = api.jobs.as_job(sys.argv[1]); "
+        "import sys, tmrca_dask.api as api; job = api.arguments.as_job(sys.argv[1]); "
         "job = job.model_copy(update={'analyses': {'ages': job.analyses['ages']}}); "
         "assert 'numba' not in sys.modules; "
         "api.run(job.model_copy(update={'output': sys.argv[2]}), report=False); "

@@ -1,7 +1,7 @@
 """All that the engine knows of an analysis.
 
 An analysis yields stages of units. The engine computes the units that storage lacks, and hands back their
-outcomes, from which the analysis builds its next stage and finally its tables.
+outcomes, from which the analysis builds its next stage. What it returns at the end is handed to `collect`.
 """
 
 from __future__ import annotations
@@ -109,11 +109,44 @@ class TableWriter(Protocol):
         """Many rows at once, as NumPy or Arrow arrays. A scalar stands for the same value in every row."""
 
 
+class Variable(NamedTuple):
+    dimensions: tuple[str, ...]
+    dtype: Any
+    """NumPy's, or `str`. Text is appended all at once, which fixes its width."""
+    meaning: str
+    coordinates: tuple[str, ...] = ()
+    """The variables that label it, for xarray."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A Zarr store of results, declared once for the writer and the reference."""
+
+    name: str
+    version: int
+    variables: Mapping[str, Variable]
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    """Of the dimensions that never vary, for an array to which nothing is appended."""
+
+
+class DatasetWriter(Protocol):
+    def append(self, values: Mapping[str, Any]) -> None:
+        """Lengthen each of these variables along its first dimension."""
+
+    def length(self, name: str) -> int:
+        """How much has been appended to a variable."""
+
+    def create(self, name: str, shape: Sequence[int], chunks: Sequence[int]) -> Any:
+        """In place of `append`: a Zarr array, every part of which the caller then assigns."""
+
+
 class Output(Protocol):
     """Where `collect` writes. Nothing is visible to users until it has returned."""
 
     def table(self, table: Table) -> AbstractContextManager[TableWriter]:
         """Columns named `*_years` are filled from `*_generations`, or dropped with no generation time."""
+
+    def dataset(self, dataset: Dataset) -> AbstractContextManager[DatasetWriter]: ...
 
     def zarr_path(self, name: str) -> Path:
         """A local folder in which to build `NAME.zarr`."""
@@ -130,7 +163,7 @@ class Forecast:
     seconds: float
     memory_bytes: int
     collect_seconds: float
-    """For the tables, which every run builds anew."""
+    """For the tables, which a run builds anew if anything has changed."""
 
 
 @dataclass(frozen=True)
@@ -186,11 +219,17 @@ class Analysis(ABC, Generic[ParamsType]):
 
     @abstractmethod
     def stages(self, outcomes: Mapping[str, Outcomes]) -> Iterator[Stage]:
-        """Each stage in turn. When the generator resumes, `outcomes` has that stage's, under its name."""
+        """Each stage in turn. When the generator resumes, `outcomes` has that stage's, under its name.
+
+        It returns whatever `collect` needs of the stages, and keeps none of that on the analysis.
+        """
 
     @abstractmethod
-    def collect(self, outcomes: Mapping[str, Outcomes], output: Output) -> None:
-        """Write the tables and arrays, streaming. Failed units must show, and never pass for complete."""
+    def collect(self, computed: Any, output: Output, /) -> None:
+        """Write the tables and arrays, streaming. Failed units must show, and never pass for complete.
+
+        `computed` is what `stages` returned, or its `outcomes` if it returned nothing.
+        """
 
     @classmethod
     @abstractmethod

@@ -23,6 +23,11 @@ def analysis_type(kind: str) -> type[Analysis[Any]]:
     return _subclass(analysis_module(kind), Analysis)
 
 
+def analysis_function(kind: str, module: str, name: str) -> Any:
+    """From one of the files that only some callers need, and so is imported late."""
+    return getattr(importlib.import_module(f"{__package__}.{kind}.{module}"), name)
+
+
 def _subclass(module_name: str, base: type) -> Any:
     module = importlib.import_module(module_name)
     (found,) = (

@@ -4,27 +4,23 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from tmrca_dask.analyses.registry import analysis_module
+from tmrca_dask.api.arguments import JobSource, PathLike, absolute, as_job
 from tmrca_dask.api.results import Results
 from tmrca_dask.core import storage
 from tmrca_dask.engine.observer import Observer
 from tmrca_dask.engine.placement import Placement
 from tmrca_dask.engine.status import AnalysisStatus, analysis_status
 from tmrca_dask.report import write_report
-from tmrca_dask.spec.job import Job, load_job, parse_job
 from tmrca_dask.spec.profile import Profile, load_profile
 
 if TYPE_CHECKING:
     from distributed import Client
 
     from tmrca_dask.engine.plan import Plan
-
-PathLike = str | os.PathLike[str]
-JobSource = Job | Mapping[str, Any] | PathLike
-"""A job file, or a mapping with the same keys, whose relative paths start from the working folder."""
 
 
 def run(
@@ -97,18 +93,6 @@ def import_genomes(
 
         found = survey([url for pattern in patterns for url in storage.expand(absolute(pattern))])
         import_store(found, store, PoolMap(pool, observer or Observer()))
-
-
-def as_job(job: JobSource, *, check_files: bool = True) -> Job:
-    if isinstance(job, Job):
-        return job
-    if isinstance(job, Mapping):
-        return parse_job(job, os.getcwd(), check_files=check_files)
-    return load_job(absolute(job), check_files=check_files)
-
-
-def absolute(path: PathLike) -> str:
-    return storage.resolve(os.fspath(path), os.getcwd())
 
 
 def _profile(cluster: PathLike | None) -> Profile:

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from tmrca_dask.analyses.registry import analysis_function
+from tmrca_dask.api.arguments import JobSource, PathLike, absolute, as_job
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.messages import listed, quoted, suggestion
@@ -19,8 +21,6 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
     from matplotlib.figure import Figure
-
-    from tmrca_dask.api.jobs import JobSource, PathLike
 
 FigureFormat = Literal["pdf", "svg", "png"]
 
@@ -74,21 +74,11 @@ class AnalysisResults:
         """One replicate's chains, by `chain` and `draw` as ArviZ takes them. For `allele_age`."""
         import xarray as xr
 
-        from tmrca_dask.analyses.allele_age.lookup import RowArrays, dated_rows
-
         self._choose("dataset", "draws", self.datasets)
-        row, *others = dated_rows(self._stored, variant, population)
-        if others:
-            raise InputError(f"{len(others) + 1:,} ages match. Name one `variant` and one `population`.")
-        replicates = RowArrays(self._stored).chains(row)
-        if not 0 <= replicate < len(replicates):
-            raise InputError(
-                f"There is no replicate {replicate}: they count from 0 to {len(replicates) - 1}."
-            )
-        draws = xr.DataArray(replicates[replicate].astype(float), dims=("chain", "draw"))
-        return xr.Dataset(
-            {"star_generations": draws}, {name: range(size) for name, size in draws.sizes.items()}
-        )
+        read = analysis_function(self.provenance.kind, "draws", "draws")
+        chains = read(self._stored, variant, population, replicate)
+        draws = xr.Dataset({name: (("chain", "draw"), values) for name, values in chains.items()})
+        return draws.assign_coords({name: range(size) for name, size in draws.sizes.items()})
 
     def plot(self, name: str, figure: "Figure | None" = None, **choice: str) -> "Figure":
         """One of the report's figures. To show it in a window, pass `matplotlib.pyplot.figure()`.
@@ -158,9 +148,8 @@ class Results(Mapping[str, AnalysisResults]):
         publish(self._paths, self._analyses)
         return self.report
 
-    def save_figures(self, folder: "PathLike", file_format: FigureFormat = "pdf") -> list[str]:
+    def save_figures(self, folder: PathLike, file_format: FigureFormat = "pdf") -> list[str]:
         """Write each of the report's figures as ANALYSIS-FIGURE.FORMAT, and return their paths."""
-        from tmrca_dask.api.jobs import absolute
         from tmrca_dask.report.figures import charts_of, render
 
         urls = []
@@ -187,10 +176,8 @@ class Results(Mapping[str, AnalysisResults]):
         return f"<Results in {storage.redact(self.output)}: {', '.join(self)}>"
 
 
-def load(source: "JobSource") -> Results:
+def load(source: JobSource) -> Results:
     """The results of a job, or those in an output folder. Its inputs need not be there."""
-    from tmrca_dask.api.jobs import absolute, as_job
-
     if not isinstance(source, Job | Mapping) and (names := _analyses_in(absolute(source))) is not None:
         results = Results(absolute(source), names)
     else:

@@ -76,7 +76,7 @@ def date(
     workers: Workers = None,
 ) -> None:
     """Date variants in one line, with no job file."""
-    from tmrca_dask.api.jobs import absolute, as_job
+    from tmrca_dask.api.arguments import absolute, as_job
     from tmrca_dask.cli.jobs import run_and_show
 
     if (recombination_rate is None) == (not maps):

@@ -15,7 +15,7 @@ app = typer.Typer()
 @app.command()
 def run(context: typer.Context, job: JobFile, cluster: ProfileFile = None, workers: Workers = None) -> None:
     """Validate, import, compute and collect. Always resumes."""
-    from tmrca_dask.api.jobs import as_job
+    from tmrca_dask.api.arguments import as_job
 
     run_and_show(as_job(job), cluster, workers, verbose=bool(context.obj))
 

@@ -7,6 +7,7 @@ from tmrca_dask.analyses.registry import analysis_type
 from tmrca_dask.analyses.study import Study
 from tmrca_dask.clusters import job_script
 from tmrca_dask.engine.inputs import JobInputs, input_summary
+from tmrca_dask.engine.stage_state import Stages
 from tmrca_dask.engine.status import analysis_status
 from tmrca_dask.genotypes.sources import ImportNeeded
 from tmrca_dask.spec.job import Job
@@ -75,7 +76,7 @@ def _listed(inputs: JobInputs, name: str, study: Study) -> AnalysisPlan:
     whole = analysis.forecast(analysis.params, inputs.settings, inputs.survey)
     plan = AnalysisPlan(cpu_seconds=whole.collect_seconds)
     listed_seconds = 0.0
-    for state in inputs.stage_states(name, analysis):
+    for state in Stages(name, analysis, inputs.job.seed, inputs.paths):
         pending = state.pending()
         listed_seconds += state.seconds.sum()
         plan.stored_units += int((~pending).sum())

@@ -1,6 +1,5 @@
 """Runs a job: validates, imports, computes what storage lacks, and collects."""
 
-from collections.abc import Mapping
 from itertools import chain, islice
 
 from tmrca_dask.analyses.study import Study
@@ -12,7 +11,7 @@ from tmrca_dask.engine.executor import Pool
 from tmrca_dask.engine.inputs import JobInputs, input_summary
 from tmrca_dask.engine.observer import Observer
 from tmrca_dask.engine.placement import Placement
-from tmrca_dask.engine.stage_state import StageState
+from tmrca_dask.engine.stage_state import Stages
 from tmrca_dask.engine.status import job_digest, resolved
 from tmrca_dask.results.draft import open_draft
 from tmrca_dask.results.parts import DamagedPart
@@ -51,7 +50,8 @@ def _attempt(inputs: JobInputs, placement: Placement, pool: Pool, observer: Obse
             ready[name] = _AnalysisRun(inputs, study, name)
             observer.input_summary(name, ready[name].understood)
         run = ready.pop(name)
-        run.collect(run.compute(pool, observer), placement)
+        run.compute(pool, observer)
+        run.collect(placement)
 
 
 class _AnalysisRun:
@@ -59,16 +59,14 @@ class _AnalysisRun:
         self._job, self._paths, self._study, self._name = inputs.job, inputs.paths, study, name
         self._analysis = inputs.analysis(name, study)
         self._roster = Roster(job_digest(inputs.job, name))
-        stage_states = inputs.stage_states(name, self._analysis)
+        self._stages = Stages(name, self._analysis, inputs.job.seed, inputs.paths)
         # Listing the first stage's units reads the maps and masks that they use, and may refuse them.
-        self._stage_states = chain(list(islice(stage_states, 1)), stage_states)
+        self._first_stage = list(islice(self._stages, 1))
         self.understood = self._analysis.input_summary()
 
-    def compute(self, pool: Pool, observer: Observer) -> dict[str, StageState]:
-        stage_states = {}
-        for state in self._stage_states:
+    def compute(self, pool: Pool, observer: Observer) -> None:
+        for state in chain(self._first_stage, self._stages):
             stage = state.stage.name
-            stage_states[stage] = state
             self._roster.stages[stage] = state.identities
             self._roster.publish(self._paths.roster(self._name))
             pending = state.pending()
@@ -78,14 +76,13 @@ class _AnalysisRun:
                     if pending.sum() > 1:
                         pool.expect(seconds)
                     state.ledger.add(drive(pool, state.recipe, state.pending_units(), seconds, advance))
-        if not stage_states:
+        if not self._first_stage:
             self._roster.publish(self._paths.roster(self._name))
-        return stage_states
 
-    def collect(self, stage_states: Mapping[str, StageState], placement: Placement) -> None:
+    def collect(self, placement: Placement) -> None:
         url = self._paths.provenance(self._name)
         with open_draft(self._paths, self._job.generation_years) as draft:
-            self._analysis.collect(stage_states, draft)
+            self._analysis.collect(self._stages.computed, draft)
             provenance = Provenance(
                 analysis=self._name,
                 kind=self._analysis.params.kind,
@@ -93,7 +90,7 @@ class _AnalysisRun:
                 job=resolved(self._job),
                 cluster=placement.record(),
                 understood={**input_summary(self._study), **self.understood},
-                stages=[state.record() for state in stage_states.values()],
+                stages=[state.record() for state in self._stages.reached.values()],
                 notes=draft.notes,
                 files=draft.entries,
                 roster_digest=self._roster.digest,

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from tmrca_dask.analyses.contract import Stage, Unit
+from tmrca_dask.analyses.contract import Analysis, Stage, Unit
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.identity import to_json
 from tmrca_dask.engine.batch import Recipe
 from tmrca_dask.results.ledger import ABSENT, DONE, FAILED, IDENTITY, SKIPPED, Ledger
 from tmrca_dask.results.parts import StoredOutcome
+from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.results.provenance import StageRecord
 
 UNIT_LIMIT_BYTES = 32 * 2**30
@@ -29,7 +30,7 @@ class StageState:
         self.recipe = Recipe.of(stage, seed, parts_url)
         self.ledger = Ledger(parts_url)
         self.memory_bytes = 0
-        self._inputs = _InputSummary()
+        self._inputs = _SharedInputs()
         identities, seconds = bytearray(), array("d")
         for unit in stage.units():
             if unit.memory_bytes > UNIT_LIMIT_BYTES:
@@ -86,7 +87,7 @@ def _changed(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
     return sorted(name for name in before.keys() | now.keys() if before.get(name) != now.get(name))
 
 
-class _InputSummary:
+class _SharedInputs:
     """For provenance: an input's value if all units share it, or else a digest of its values in turn."""
 
     def __init__(self) -> None:
@@ -105,3 +106,28 @@ class _InputSummary:
     def view(self) -> dict[str, Any]:
         digests = {name: {"digest": hasher.hexdigest()[:32]} for name, hasher in self._hashers.items()}
         return dict(json.loads(to_json(self._latest | digests)))
+
+
+class Stages:
+    """An analysis's stages in turn. Compute each one's pending units before asking for the next."""
+
+    def __init__(self, name: str, analysis: Analysis[Any], seed: int, paths: OutputPaths) -> None:
+        self.reached: dict[str, StageState] = {}
+        self.computed: Any = None
+        """What the analysis hands to `collect`, once the last stage has passed."""
+        self._name, self._seed, self._paths = name, seed, paths
+        self._stages = analysis.stages(self.reached)
+
+    def __iter__(self) -> Iterator[StageState]:
+        return self
+
+    def __next__(self) -> StageState:
+        try:
+            stage = next(self._stages)
+        except StopIteration as end:
+            if self.computed is None:
+                self.computed = self.reached if end.value is None else end.value
+            raise
+        parts_url = self._paths.parts(self._name, stage.name)
+        self.reached[stage.name] = StageState(self._name, stage, self._seed, parts_url)
+        return self.reached[stage.name]

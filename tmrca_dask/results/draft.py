@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tmrca_dask.analyses.contract import Table
+from tmrca_dask.analyses.contract import Dataset, DatasetWriter, Table
 from tmrca_dask.core import storage
 from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.results.tables import TSV_LIMIT_ROWS, ParquetTable, write_tsv_twin
@@ -32,6 +32,14 @@ class Draft:
             yield writer
         if not write_tsv_twin(path):
             self.note(f"{path.name} has over {TSV_LIMIT_ROWS:,} rows, so it has no TSV twin.")
+
+    @contextlib.contextmanager
+    def dataset(self, dataset: Dataset) -> Iterator[DatasetWriter]:
+        from tmrca_dask.results.datasets import ZarrDataset
+
+        writer = ZarrDataset(self._folder / f"{dataset.name}.zarr", dataset)
+        yield writer
+        writer.close()
 
     def zarr_path(self, name: str) -> Path:
         return self._folder / f"{name}.zarr"

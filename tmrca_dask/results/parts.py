@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 
 from tmrca_dask.analyses.contract import Result, Status
 from tmrca_dask.core import storage
-from tmrca_dask.core.arrow import to_bytes
 from tmrca_dask.core.errors import TmrcaError
 from tmrca_dask.core.identity import digest
 from tmrca_dask.core.packing import unpack
@@ -68,7 +67,7 @@ class StoredOutcome:
 def publish_part(folder: str, records: Sequence[Record]) -> str:
     sink = pa.BufferOutputStream()
     pq.write_table(
-        pa.Table.from_arrays(list(map(to_bytes, zip(*records, strict=True))), schema=_SCHEMA),
+        pa.Table.from_arrays(list(zip(*records, strict=True)), schema=_SCHEMA),
         sink,
         compression="zstd",
         use_dictionary=False,

@@ -13,7 +13,6 @@ from tmrca_dask.analyses.contract import Params
 from tmrca_dask.analyses.registry import params_types
 from tmrca_dask.analyses.section import Columns
 from tmrca_dask.core import storage
-from tmrca_dask.core.arrow import to_arrow, to_flags, to_numpy
 from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.results.provenance import Provenance, read_provenance
 from tmrca_dask.results.tables import open_table
@@ -86,7 +85,7 @@ def _take(file: pq.ParquetFile, names: Sequence[str], rows: np.ndarray) -> pa.Ta
     cuts = np.searchsorted(rows, starts)
     pieces = [
         file.read_row_group(group, names, use_threads=False).take(
-            to_arrow(rows[cuts[group] : cuts[group + 1]] - starts[group])
+            rows[cuts[group] : cuts[group + 1]] - starts[group]
         )
         for group in np.flatnonzero(np.diff(cuts)).tolist()
     ]
@@ -99,8 +98,8 @@ def _to_numpy(column: pa.ChunkedArray) -> np.ndarray:
     if not pa.types.is_primitive(values.type):
         coded = values.dictionary_encode(null_encoding="encode")
         return np.array([text or "" for text in coded.dictionary.to_pylist()], object)[
-            to_numpy(coded.indices)
+            coded.indices.to_numpy()
         ]
     if values.null_count or pa.types.is_floating(values.type):
-        return to_numpy(values.cast(pa.float64()).fill_null(to_arrow(np.array([np.nan]))[0]))
-    return to_flags(values) if pa.types.is_boolean(values.type) else to_numpy(values)
+        values = values.cast(pa.float64())
+    return np.asarray(values)

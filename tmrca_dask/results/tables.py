@@ -12,7 +12,6 @@ import pyarrow.parquet as pq
 
 from tmrca_dask.analyses.contract import Table, TableReader
 from tmrca_dask.core import storage
-from tmrca_dask.core.arrow import to_arrow, to_texts
 from tmrca_dask.results.paths import OutputPaths, check_format
 
 FORMAT_VERSION = 1
@@ -25,7 +24,7 @@ class ParquetTable:
     """The `TableWriter` of the analysis contract."""
 
     def __init__(self, path: Path, table: Table, generation_years: float | None) -> None:
-        self._generation_years = to_arrow(np.array([generation_years], float))[0]
+        self._generation_years = float(generation_years or 0)
         self._declared = {column.name for column in table.columns}
         self._schema = pa.schema(
             [
@@ -84,13 +83,13 @@ def _is_column(values: Any) -> bool:
 
 def _to_arrow(values: Any, kind: pa.DataType, length: int) -> pa.Array:
     if not _is_column(values):
-        return _to_arrow([values], kind, 1).take(to_arrow(np.zeros(length, np.int8)))
+        return pa.repeat(_to_arrow([values], kind, 1)[0], length)
     if isinstance(values, pa.Array):
         return values.cast(kind)
     if kind == pa.string():
-        return to_texts(values)
+        return pa.array(values, kind)
     numbers = values if isinstance(values, np.ndarray) else np.array(values, float)
-    return to_arrow(numbers, numbers == numbers if numbers.dtype.kind == "f" else None).cast(kind)
+    return pa.array(numbers, from_pandas=True).cast(kind)
 
 
 @contextmanager
@@ -114,12 +113,11 @@ def write_tsv_twin(parquet_path: Path) -> bool:
     with pq.ParquetFile(parquet_path) as table:
         if table.metadata.num_rows > TSV_LIMIT_ROWS:
             return False
-        tab, newline, nothing = to_texts(["\t", "\n", ""])
         with parquet_path.with_suffix(".tsv").open("wb") as file:
             file.write("\t".join(table.schema_arrow.names).encode() + b"\n")
             for batch in table.iter_batches(_LOOSE_ROWS, use_threads=False):
-                rows = pc.binary_join_element_wise(*map(_cells, batch.columns), tab, null_handling="replace")
-                lines = pc.binary_join_element_wise(rows, nothing, newline)
+                rows = pc.binary_join_element_wise(*map(_cells, batch.columns), "\t", null_handling="replace")
+                lines = pc.binary_join_element_wise(rows, "", "\n")
                 file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
     return True
 
