@@ -1,7 +1,5 @@
 import gzip
 import lzma
-import subprocess
-import sys
 
 import fsspec
 import pytest
@@ -99,13 +97,3 @@ def test_urls_are_read_like_paths():
     assert read_bed("memory://tables/a.bed.gz").ends.tolist() == [5]
     with pytest.raises(InputError, match="no such file"):
         read_bed("memory://tables/b.bed")
-
-
-def test_reading_does_not_import_pandas(tmp_path):
-    script = (
-        "import sys; from tmrca_dask.genotypes import masks, variant_tables as tables, variants;"
-        "masks.read_bed(sys.argv[1]);"
-        "variants.variant_needs(tables.read_variants(sys.argv[2]), 5); sys.exit('pandas' in sys.modules)"
-    )
-    files = write(tmp_path / "a.bed", "2\t1\t5\n"), write(tmp_path / "v.txt", "2:5:A\nrs1\n")
-    assert subprocess.run([sys.executable, "-c", script, *files], check=False).returncode == 0

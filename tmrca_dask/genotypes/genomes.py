@@ -101,20 +101,51 @@ class Genomes:
             dict.fromkeys(found for part, name in files for found in search_ids(part.id_pages(name), wanted))
         )
 
-    def carriers(self, contig: str, position: int, allele: str, samples: np.ndarray) -> np.ndarray:
-        """int8[2 * samples]: 1, 0, MISSING or ABSENT. A heterozygote without phase is MISSING twice.
+    def carriers(
+        self, contig: str, position: int, allele: str, samples: np.ndarray, *, needs_phase: bool = True
+    ) -> np.ndarray:
+        """int8[2 * samples]: 1, 0, MISSING or ABSENT.
 
         `allele` belongs to the first record of `find` that has it. `REF>ALLELE` names the record too.
+        A heterozygote without phase is MISSING twice or, without `needs_phase`, in its written order.
         """
-        selection, repeats = self._selection(samples)
+        selection, repeats = self._selection(samples, needs_phase)
         track = self._imported(contig, position - 1, position)
-        carried = alleles.read_carriers(track, position, allele, selection, self.all_phased)
+        carried = alleles.read_carriers(
+            track, position, allele, selection, self.all_phased or not needs_phase
+        )
         return carried.reshape(-1, 2)[repeats].ravel()
 
     def read(
-        self, contig: str, start: int, end: int, samples: np.ndarray, within: Intervals | None = None
+        self,
+        contig: str,
+        start: int,
+        end: int,
+        samples: np.ndarray,
+        within: Intervals | None = None,
+        own_masks: Sequence[Intervals] | None = None,
+        *,
+        both_copies: bool = False,
     ) -> Window:
-        """The SNPs of a range or, at the cost of those alone, the ones `within` some intervals of it."""
+        """The SNPs of a range or, at the cost of those alone, the ones `within` some intervals of it.
+
+        An inbred sample gives one haplotype, unless its `both_copies` are to be compared with each other.
+        """
+        window = self._as_written(contig, start, end, samples, within)
+        bases = Intervals(start, end) if within is None else within.clip(start, end)
+        own = window.called
+        if own_masks is not None:
+            own = [
+                mask & called for mask, called in zip(own_masks, own or [bases] * len(samples), strict=True)
+            ]
+        window = replace(window, callable=bases, own_bases=own)
+        if own_masks is not None:
+            window.calls[~window.in_own_bases.repeat(2, axis=1) & (window.calls != ABSENT)] = MISSING
+        return window
+
+    def _as_written(
+        self, contig: str, start: int, end: int, samples: np.ndarray, within: Intervals | None
+    ) -> Window:
         track = self._imported(contig, start, end)
         selection, repeats = self._selection(samples)
         key = (self.epoch, track.key, start, end, None if within is None else within.fingerprint)
@@ -127,10 +158,13 @@ class Genomes:
             window,
             calls=window.calls.view(np.int16).take(repeats, axis=1).view(np.int8),
             unphased=window.unphased.take(repeats, axis=1),
+            phase_set=None if window.phase_set is None else window.phase_set.take(repeats, axis=1),
             called=called and [called[sample] for sample in repeats],
         )
 
-    def _selection(self, samples: np.ndarray) -> tuple[reader.Selection, np.ndarray | slice]:
+    def _selection(
+        self, samples: np.ndarray, needs_phase: bool = True
+    ) -> tuple[reader.Selection, np.ndarray | slice]:
         """The distinct samples, and how to get from them to those asked for."""
         samples = np.asarray(samples, np.int64)
 
@@ -138,9 +172,10 @@ class Genomes:
             distinct, repeats = np.unique(samples, return_inverse=True)
             repeated = len(distinct) < len(samples)
             names = [self.samples[sample] for sample in (distinct if repeated else samples).tolist()]
-            return reader.Selection(names, self.unphased_samples), repeats if repeated else slice(None)
+            unphased = self.unphased_samples if needs_phase else ()
+            return reader.Selection(names, unphased), repeats if repeated else slice(None)
 
-        return cache.get((self.epoch, samples.tobytes()), make)
+        return cache.get((self.epoch, samples.tobytes(), needs_phase), make)
 
     def input_summary(self) -> Mapping[str, str]:
         """The records kept and left out, by reason, among those imported for this job."""

@@ -1,7 +1,7 @@
 """Genotypes in memory, as the analyses get them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -63,6 +63,26 @@ class Window:
 
     Its missing calls are already taken out. None for a file that lists variants only.
     """
+    phase_set: np.ndarray | None = None
+    """int32[sites, samples]: FORMAT/PS of each phased heterozygote, else 0.
+
+    Two heterozygotes of a sample are in phase with each other only if their values are equal. None where the
+    file has no phase sets, or the job says `phased: true`.
+    """
+    callable: Intervals = field(default_factory=Intervals)
+    """The bases that were read, less any collapsed repeats. Every site lies in them."""
+    own_bases: Sequence[Intervals] | None = None
+    """Each sample's part of `callable`, by its own mask and by `called`. Outside it, calls are MISSING.
+
+    None if all samples have the whole of `callable`.
+    """
+
+    @cached_property
+    def in_own_bases(self) -> np.ndarray:
+        """bool[sites, samples]. A missing call outside a sample's bases says nothing of its call rate."""
+        if self.own_bases is None:
+            return np.broadcast_to(True, self.unphased.shape)
+        return np.column_stack([bases.contains(self.position) for bases in self.own_bases])
 
     @cached_property
     def phased_calls(self) -> np.ndarray:

@@ -5,15 +5,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tmrca_dask.core.arrow import to_flags, to_numpy
-
 
 def rows_by_value(cells: pa.StringArray) -> dict[str, NDArray[np.int64]]:
     coded = pc.dictionary_encode(cells)
-    codes = to_numpy(coded.indices)
+    codes = np.asarray(coded.indices)
     pieces = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
     return dict(zip(coded.dictionary.to_pylist(), pieces, strict=False))
 
 
 def matches(cells: pa.StringArray, pattern: str) -> NDArray[np.bool_]:
-    return to_flags(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
+    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$"))

@@ -18,7 +18,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tmrca_dask.core.arrow import to_arrow, to_flags, to_numpy, to_texts
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.intervals import MAX_POSITION
 from tmrca_dask.core.messages import problem, quoted
@@ -85,7 +84,7 @@ class Table:
         return len(self.rows)
 
     def select(self, rows: NDArray[np.int64]) -> "Table":
-        return replace(self, rows=self.rows.take(to_arrow(rows)), lines=self.lines[rows])
+        return replace(self, rows=self.rows.take(pa.array(rows)), lines=self.lines[rows])
 
     def blocks(self, rows: int = 250_000) -> Iterator["Table"]:
         """Parts small enough that their cells take little memory."""
@@ -107,14 +106,14 @@ class Table:
 
     @cached_property
     def widths(self) -> NDArray[np.int32]:
-        return np.diff(to_numpy(self._cells.offsets))
+        return np.diff(np.asarray(self._cells.offsets))
 
     def cells(self, column: int) -> pa.StringArray:
         """One column without surrounding spaces. A row that is too short gives an empty cell."""
         present = self.widths > column
-        cells = self._cells.values.take(to_arrow((to_numpy(self._cells.offsets)[:-1] + column) * present))
+        cells = self._cells.values.take(pa.array((np.asarray(self._cells.offsets)[:-1] + column) * present))
         if not present.all():
-            cells = pc.binary_repeat(cells, to_arrow(present.astype(np.int64)))
+            cells = pc.binary_repeat(cells, pa.array(present.astype(np.int64)))
         if self.has_quotes:
             cells = pc.replace_substring(pc.utf8_trim(cells, ' "'), _HIDDEN, self.separator)
         return pc.utf8_trim_whitespace(cells)
@@ -122,7 +121,7 @@ class Table:
     def texts(self, column: int) -> list[str]:
         coded = pc.dictionary_encode(self.cells(column))
         distinct = [unicodedata.normalize("NFC", cell) for cell in coded.dictionary.to_pylist()]
-        return [distinct[code] for code in to_numpy(coded.indices).tolist()]
+        return [distinct[code] for code in np.asarray(coded.indices).tolist()]
 
     def groups(self, column: int) -> dict[str, NDArray[np.int64]]:
         """The rows of each contig that a column names, even if a spreadsheet made 2.0 of 2."""
@@ -210,12 +209,12 @@ def read_table(url: str, vocabulary: Vocabulary, *, first_bytes: int | None = No
     numbers = numbers[1:] if re.fullmatch(r"sep=.", top[numbers[0]]) and len(numbers) > 1 else numbers
     header_number, header = _find_header(top, numbers[:_HEAD_LINES].tolist(), separator, vocabulary)
     if header:
-        repeat = to_flags(pc.equal(lines, lines[header_number]))
+        repeat = np.asarray(pc.equal(lines, lines[header_number]))
         numbers = numbers[(numbers > header_number) & ~repeat[numbers]]
         if not len(numbers):
             raise problem(url, "it has a header but no rows.")
     unbroken = numbers[-1] - numbers[0] + 1 == len(numbers)
-    rows = lines[numbers[0] : numbers[-1] + 1] if unbroken else lines.take(to_arrow(numbers))
+    rows = lines[numbers[0] : numbers[-1] + 1] if unbroken else lines.take(pa.array(numbers))
     if has_quotes:
         rows, numbers = _settle_quotes(url, rows, numbers, separator)
     if header and _has_row_names(header, rows[:_HEAD_LINES].to_pylist(), separator):
@@ -228,8 +227,8 @@ def _read_lines(url: str, first_bytes: int | None) -> tuple[pa.StringArray, bool
     text = read_text(url, first_bytes=first_bytes)
     if len(text) > MAX_LINES and text.count("\n") > MAX_LINES:
         raise problem(url, f"it has more than the limit of {MAX_LINES:,} lines. Split it.")
-    lines = pc.split_pattern(to_texts([text]), "\n").values
-    too_long = to_numpy(pc.binary_length(lines)) > MAX_LINE_BYTES
+    lines = pc.split_pattern(pa.array([text]), "\n").values
+    too_long = np.asarray(pc.binary_length(lines)) > MAX_LINE_BYTES
     if too_long.any():
         message = f"this line passes the limit of {MAX_LINE_BYTES:,} bytes. Is this the right file?"
         raise problem(url, message, int(np.argmax(too_long)) + 1)
@@ -312,7 +311,7 @@ def _settle_quotes(
     if not len(awkward):
         return rows, numbers
     cell = rf' *"([^"]|"")*"[^{mark}]*|( *[^" {mark}][^{mark}]*)? *'
-    opens = matches(rows.take(to_arrow(awkward)), rf'(({cell})[{mark}])* *"([^"]|"")*')
+    opens = matches(rows.take(pa.array(awkward)), rf'(({cell})[{mark}])* *"([^"]|"")*')
     texts = rows.to_pylist()
     kept = np.ones(len(texts), bool)
     for first, is_open in zip(awkward.tolist(), opens.tolist(), strict=True):
@@ -324,7 +323,7 @@ def _settle_quotes(
             kept[last], is_open = False, texts[last].count('"') % 2 == 0
         cells = _split(" ".join(texts[first : last + 1]), separator)
         texts[first] = separator.join(cell.replace(separator, _HIDDEN) or '""' for cell in cells)
-    return to_texts(list(compress(texts, kept))), numbers[kept]
+    return pa.array(list(compress(texts, kept)), pa.string()), numbers[kept]
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -345,12 +344,12 @@ def _is_no_row(lines: pa.StringArray) -> NDArray[np.bool_]:
     filled = offsets[1:] > offsets[:-1]
     doubtful = ~filled
     doubtful[filled] = _DOUBTFUL_BYTES[np.frombuffer(lines.buffers()[2], np.uint8)[offsets[:-1][filled]]]
-    doubtful[doubtful] = matches(lines.take(to_arrow(np.flatnonzero(doubtful))), _NO_ROW)
+    doubtful[doubtful] = matches(lines.take(pa.array(np.flatnonzero(doubtful))), _NO_ROW)
     return doubtful
 
 
 def _floats(cells: pa.StringArray) -> NDArray[np.float64] | None:
     try:
-        return to_numpy(pc.cast(cells, pa.float64()))
+        return np.asarray(pc.cast(cells, pa.float64()))
     except pa.ArrowInvalid:
         return None

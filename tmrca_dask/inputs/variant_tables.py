@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tmrca_dask.core.arrow import to_arrow, to_numpy, to_texts
 from tmrca_dask.core.messages import listed, problem, quoted
 from tmrca_dask.inputs.cells import matches
 from tmrca_dask.inputs.table import CONTIG_NAMES, Table, Vocabulary, read_table
@@ -19,7 +18,7 @@ from tmrca_dask.inputs.variant_spellings import ALLELE, FORMS, SPELLINGS, Varian
 _BLOCK_ROWS = 50_000
 _PARTS = ("contig", "position", "id", "allele", "other_allele")
 _BUILD = "(bp)?(b3[78]|hg19|hg38|grch3[78])?"
-_NO_VALUE = to_texts([".", "NA", "N/A", "n/a", "#N/A", "nan", "NaN"])
+_NO_VALUE = pa.array([".", "NA", "N/A", "n/a", "#N/A", "nan", "NaN"])
 
 _VOCABULARY = Vocabulary(
     {
@@ -99,16 +98,16 @@ def read_variants(url: str) -> VariantTable:
 
 
 def _read_block(table: Table, roles: dict[str, int]) -> VariantColumns:
-    blank = pc.binary_repeat(table.rows, to_arrow(np.zeros(len(table), np.int64)))
+    blank = pc.binary_repeat(table.rows, pa.array(np.zeros(len(table), np.int64)))
     cells = dict.fromkeys(_VOCABULARY.roles, blank) | {
         role: _cells(table, at, blank) for role, at in roles.items()
     }
     contig, position = _places(table, roles, cells)
     has_rs_id = matches(cells["id"], r"rs\d+")
-    rs_id = pc.if_else(to_arrow(has_rs_id), cells["id"], blank)
+    rs_id = pc.if_else(pa.array(has_rs_id), cells["id"], blank)
     spelled = _first(cells["variant"], cells["id"])
     parts = _parse(table, spelled, blank, settled=(position > 0) | has_rs_id)
-    position = np.where(position > 0, position, to_numpy(parts["position"]))
+    position = np.where(position > 0, position, np.asarray(parts["position"]))
     contig = _first(contig, parts["contig"])
 
     allele_is_alt = "alt" in roles and "allele" not in roles
@@ -116,11 +115,11 @@ def _read_block(table: Table, roles: dict[str, int]) -> VariantColumns:
     allele = alternate if allele_is_alt else _bases(cells["allele"])
     other = pc.if_else(pc.equal(allele, alternate), reference, blank)
     if not pc.all(_is_filled(spelled)).as_py():
-        spelled = _first(spelled, _joined(contig, pc.cast(to_arrow(position), pa.string())))
+        spelled = _first(spelled, _joined(contig, pc.cast(pa.array(position), pa.string())))
     return VariantColumns(
         _joined(spelled, pc.if_else(_is_filled(parts["allele"]), blank, allele)),
         contig,
-        to_arrow(position),
+        pa.array(position),
         _first(rs_id, parts["id"]),
         _first(allele, parts["allele"]),
         cells["populations"],
@@ -202,7 +201,7 @@ def _places(
     groups = {}
     if _has_places(roles):
         role = "position" if "position" in roles else "end" if "end" in roles else "start"
-        rows = np.flatnonzero(to_numpy(pc.binary_length(_first(cells[role], cells["contig"]))))
+        rows = np.flatnonzero(np.asarray(pc.binary_length(_first(cells[role], cells["contig"]))))
         placed = table if len(rows) == len(table) else table.select(rows)
         position[rows] = found = placed.positions(roles[role])
         groups = placed.groups(roles["contig"])
@@ -213,7 +212,7 @@ def _places(
             raise placed.problem(int(np.argmin(found)), "positions count from 1, as in the VCF.")
         for code, members in enumerate(groups.values(), 1):
             codes[rows[members]] = code
-    return to_texts(["", *groups]).take(to_arrow(codes)), position
+    return pa.array(["", *groups]).take(pa.array(codes)), position
 
 
 def _parse(
@@ -222,11 +221,11 @@ def _parse(
     """The parts of each spelled variant. In a row that other columns have `settled`, it may be any label."""
     parts = dict.fromkeys(_PARTS, blank)
     done = np.zeros(len(table), bool)
-    filled = to_numpy(pc.binary_length(spelled)) > 0
+    filled = np.asarray(pc.binary_length(spelled)) > 0
     for pattern in SPELLINGS:
         fits = matches(spelled, pattern) & ~done if (filled & ~done).any() else np.zeros_like(done)
         if fits.any():
-            chosen = to_arrow(fits)
+            chosen = pa.array(fits)
             found = pc.extract_regex(spelled.filter(chosen), f"^(?:{pattern})$")
             for field in found.type:
                 parts[field.name] = pc.replace_with_mask(parts[field.name], chosen, found.field(field.name))
@@ -241,7 +240,7 @@ def _parse(
     return parts | {
         "position": pc.cast(digits, pa.int64()),
         "id": pc.if_else(
-            to_arrow(matches(parts["id"], r"(?i)rs\d+")), pc.ascii_lower(parts["id"]), parts["id"]
+            pa.array(matches(parts["id"], r"(?i)rs\d+")), pc.ascii_lower(parts["id"]), parts["id"]
         ),
         "allele": pc.utf8_upper(parts["allele"]),
         "other_allele": pc.utf8_upper(parts["other_allele"]),
@@ -258,4 +257,4 @@ def _first(cells: pa.StringArray, otherwise: pa.StringArray) -> pa.StringArray:
 
 def _joined(left: pa.StringArray, right: pa.StringArray) -> pa.StringArray:
     """`left:right`, or `left` where there is no `right`."""
-    return pc.utf8_rtrim(pc.binary_join_element_wise(left, right, to_texts([":"])[0]), ":")
+    return pc.utf8_rtrim(pc.binary_join_element_wise(left, right, ":"), ":")

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tmrca_dask.core.arrow import to_numpy
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.core.messages import listed
@@ -64,7 +63,7 @@ def _split_table(blocks: Sequence[VariantColumns]) -> tuple[dict[str, NDArray[np
     position = pa.concat_arrays([block.position for block in blocks])
     rows = rows_by_value(pa.concat_arrays([block.contig for block in blocks]))
     ids = pa.concat_arrays([block.id for block in blocks]).filter(pc.invert(pc.cast(position, pa.bool_())))
-    return {contig: to_numpy(position)[at] for contig, at in rows.items() if contig}, pc.unique(
+    return {contig: np.asarray(position)[at] for contig, at in rows.items() if contig}, pc.unique(
         ids
     ).to_pylist()
 

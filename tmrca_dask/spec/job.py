@@ -31,6 +31,7 @@ from tmrca_dask.core.model import JobPath, Model, OneOrMore, Whole
 from tmrca_dask.core.text import SAMPLE
 from tmrca_dask.inputs.map_formats import Format, Unit
 from tmrca_dask.inputs.rates import EffectiveSize, MutationRate, RecombinationRate
+from tmrca_dask.inputs.uncertainty import Uncertainty
 from tmrca_dask.spec.document import Document, Node, Problem, read_document
 from tmrca_dask.spec.loader import refusal, validate
 
@@ -136,6 +137,8 @@ class Job(Model):
     """In diploid individuals."""
     recombination: RecombinationKeys | None = None
     """Either `{rate: 1e-8}`, per base per generation, or `{map: FILE}`."""
+    uncertainty: Uncertainty = Uncertainty()
+    """How far the true rates may lie from those given. Intervals then allow for that."""
     mask: MaskKeys | None = None
     """Which bases are callable."""
     phased: bool = False

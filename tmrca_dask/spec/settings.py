@@ -9,6 +9,7 @@ from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.messages import file_name, problem
 from tmrca_dask.genotypes.assembly import builds_named
 from tmrca_dask.genotypes.genomes import Genomes
+from tmrca_dask.genotypes.reading import Reading
 from tmrca_dask.inputs.map_formats import MapOptions
 from tmrca_dask.inputs.maps import GeneticMap, Recombination, UniformRate
 from tmrca_dask.inputs.masks import read_mask
@@ -47,6 +48,7 @@ def load_settings(job: Job, survey: Survey) -> Settings:
         average_recombination=job.recombination.average if job.recombination else None,
         samples=samples,
         mask=mask,
+        uncertainty=job.uncertainty,
     )
 
 
@@ -55,7 +57,7 @@ def make_study(settings: Settings, genomes: Genomes) -> Study:
     settings.mask.check_against(genomes)
     if settings.recombination:
         settings.recombination.check_against(genomes)
-    return Study(settings, genomes)
+    return Study(settings, genomes, Reading())
 
 
 def _unknown_names(job: Job, samples: Samples) -> Iterator[Problem]:
