@@ -254,7 +254,7 @@ def test_values_that_no_model_types_follow_yaml_1_2(tmp_path):
             "aliases expanded",
         ),
         (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 99}]", "aliases expanded"),
-        ("a: &a [*a]", "no anchor above"),
+        ("a: &a [*a]", "limit of 30 levels"),
     ],
     ids=["size", "nesting", "nested aliases", "many aliases", "long alias", "cycle"],
 )

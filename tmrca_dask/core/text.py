@@ -26,13 +26,17 @@ def read_text(url: str, limit_bytes: int = MAX_TEXT_BYTES, *, first_bytes: int |
         )
     if len(data) > limit_bytes:
         raise problem(url, f"it holds more than the limit of {limit_bytes:,} bytes of text. Split it.")
-    text: str = webencodings.decode(data, "utf-8")[0]
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text: str = webencodings.decode(data, "utf-8")[0].replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise problem(url, "it holds a NUL byte, so it is not plain text. Save it as UTF-8 text.", line)
     return text[: text.rfind("\n") + 1] if first_bytes and len(data) > first_bytes else text
+
+
+def check_decoded(cell: str, url: str, line: int | None = None) -> None:
+    """For a cell that is put to use. Elsewhere in a file, another encoding does no harm."""
+    if "\N{REPLACEMENT CHARACTER}" in cell:
+        raise problem(url, "this is not UTF-8. Save the file as UTF-8.", line)
 
 
 def _read_bytes(url: str, most: int) -> bytes:

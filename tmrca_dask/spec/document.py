@@ -1,7 +1,7 @@
 """YAML as plain values with their lines, read as people mean it and within limits."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ import yaml
 
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.messages import problem, quoted
-from tmrca_dask.core.text import read_text
+from tmrca_dask.core.text import check_decoded, read_text
 
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 30
@@ -19,6 +19,12 @@ MAX_VALUES = 200_000
 Path = tuple[str | int, ...]
 
 _TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels."
+_TOO_LARGE = (
+    f"with its aliases expanded, it passes the limit of {MAX_VALUES:,} values or {MAX_BYTES:,} bytes. "
+    "Put a long list of variants in a file of its own."
+)
+_WORD_TAG = "?"
+_PLAIN_TAGS = (_WORD_TAG, *(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map")))
 _WORDS = {"true": True, "false": False, "null": None, "~": None}
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d{1,18})?", re.ASCII)
 
@@ -28,9 +34,6 @@ class Node:
     value: Any
     line: int
     children: dict[str | int, "Node"] = field(default_factory=dict)
-    values: int = 1
-    size_bytes: int = 0
-    depth: int = 0
 
     def line_of(self, path: Path) -> int | None:
         """The line of the last key on this path that the file has. None for the top level."""
@@ -60,17 +63,37 @@ class Document:
 
 def read_document(url: str) -> Document:
     # Text copied from a web page has no-break spaces, which YAML takes for letters.
-    text = read_text(url, MAX_BYTES).replace("\u00a0", " ")
-    if found := re.search("^[^#\n]*\ufffd", text, re.MULTILINE):
-        raise problem(url, "this is not UTF-8. Save the file as UTF-8.", text.count("\n", 0, found.end()) + 1)
-    reader = _Reader(url, yaml.parse(text, yaml.CSafeLoader))
+    return parse_document(read_text(url, MAX_BYTES).replace("\u00a0", " "), url)
+
+
+def parse_document(text: str, source: str) -> Document:
     try:
-        return Document(url, reader.document(), reader.problems)
+        documents = list(yaml.compose_all(text, _Composer))
+    except RecursionError:
+        raise problem(source, _TOO_DEEP) from None
     except yaml.MarkedYAMLError as error:
-        raise _syntax_problem(url, text, error) from None
+        raise _syntax_problem(source, text, error) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
-        raise problem(url, "this line holds a control character. Remove it.", line) from None
+        raise problem(source, "this line holds a control character. Remove it.", line) from None
+    reader = _Reader(source)
+    nodes = [node for found in documents if (node := reader.node(found, ())).value is not None]
+    if not nodes:
+        raise problem(source, "it is empty.")
+    if len(nodes) > 1:
+        raise problem(source, "a second document starts here. Remove the `---` above.", nodes[1].line)
+    return Document(source, nodes[0], reader.problems)
+
+
+class _Composer(yaml.composer.Composer, yaml.cyaml.CParser, yaml.resolver.BaseResolver):  # type: ignore[misc]
+    """Resolves no plain word to a type. Its recursion is Python's, as libyaml's would overflow the stack."""
+
+    DEFAULT_SCALAR_TAG = _WORD_TAG
+
+    def __init__(self, text: str) -> None:
+        yaml.cyaml.CParser.__init__(self, text)
+        yaml.composer.Composer.__init__(self)
+        yaml.resolver.BaseResolver.__init__(self)
 
 
 def _syntax_problem(url: str, text: str, error: yaml.MarkedYAMLError) -> InputError:
@@ -80,6 +103,9 @@ def _syntax_problem(url: str, text: str, error: yaml.MarkedYAMLError) -> InputEr
     fence = next((at for at, line in enumerate(lines[: number + 1]) if line.startswith("```")), None)
     if "nesting depth" in str(error.problem):
         return problem(url, _TOO_DEEP, number + 1)
+    if "undefined alias" in str(error.problem):
+        mend = "Put quotation marks round a value that starts with *."
+        return problem(url, f"no anchor above is called {str(error.problem).split()[-1]}. {mend}", number + 1)
     if fence is not None:
         return problem(url, "this is a Markdown code fence. Remove it, and the closing one.", fence + 1)
     if re.match(r" *\t", lines[number]):
@@ -95,110 +121,60 @@ def _syntax_problem(url: str, text: str, error: yaml.MarkedYAMLError) -> InputEr
 
 
 class _Reader:
-    """Builds values from the parser's events, so that nothing is expanded before it has been counted."""
+    """Turns composed nodes into values, and counts what aliases expand to as it goes."""
 
-    def __init__(self, url: str, events: Iterator[Any]) -> None:
-        self.url = url
-        self.events = events
-        self.anchors: dict[str, Node] = {}
+    def __init__(self, source: str) -> None:
+        self.source = source
         self.problems: list[Problem] = []
         self.values = self.size_bytes = 0
 
-    def document(self) -> Node:
-        top = None
-        for event in self.events:
-            if isinstance(event, yaml.DocumentStartEvent):
-                node = self.node(next(self.events), ())
-                if top is not None and node.value is not None:
-                    raise problem(
-                        self.url, "a second document starts here. Remove the `---` above.", node.line
-                    )
-                top = top or node
-        if top is None or top.value is None:
-            raise problem(self.url, "it is empty.")
-        return top
-
-    def node(self, event: Any, path: Path) -> Node:
-        line = event.start_mark.line + 1
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
-                message = f"no anchor above is called {quoted(event.anchor)}."
-                raise problem(
-                    self.url, f"{message} Put quotation marks round a value that starts with *.", line
-                )
-            node = self.anchors[event.anchor]
-            self.count(node.values, node.size_bytes, len(path) + node.depth, line)
-            return node
-        before = self.values, self.size_bytes
-        self.count(1, len(getattr(event, "value", "")), len(path), line)
-        if event.tag not in (None, "tag:yaml.org,2002:str"):
+    def node(self, found: Any, path: Path) -> Node:
+        line = found.start_mark.line + 1
+        self.values += 1
+        self.size_bytes += len(found.value)
+        if len(path) > MAX_DEPTH:
+            raise problem(self.source, _TOO_DEEP, line)
+        if self.values > MAX_VALUES or self.size_bytes > MAX_BYTES:
+            raise problem(self.source, _TOO_LARGE, line)
+        if found.tag not in _PLAIN_TAGS:
             self.problems.append(
-                Problem(path, f"tags such as {quoted(event.tag)} are not read. Remove it", line)
+                Problem(path, f"tags such as {quoted(found.tag)} are not read. Remove it", line)
             )
-        if isinstance(event, yaml.ScalarEvent):
-            node = Node(event.value if event.style or event.tag else _scalar(event.value), line)
-            if path and not event.value and not event.style:
-                mend = (
-                    "Put a space after the colon" if ":" in str(path[-1]) else "Give one, or remove the line"
-                )
-                self.problems.append(Problem(path, f"it has no value. {mend}", line))
-        else:
-            node = (
-                self.mapping(path, line)
-                if isinstance(event, yaml.MappingStartEvent)
-                else self.list(path, line)
-            )
-            node.depth = 1 + max((child.depth for child in node.children.values()), default=0)
-        node.values, node.size_bytes = self.values - before[0], self.size_bytes - before[1]
-        if event.anchor:
-            self.anchors[event.anchor] = node
-        return node
+        if isinstance(found, yaml.MappingNode):
+            children = self.children(found, path)
+            return Node({key: child.value for key, child in children.items()}, line, children)
+        if isinstance(found, yaml.SequenceNode):
+            children = {at: self.node(item, (*path, at)) for at, item in enumerate(found.value)}
+            return Node([item.value for item in children.values()], line, children)
+        check_decoded(found.value, self.source, line)
+        if path and not found.value and not found.style:
+            mend = "Put a space after the colon" if ":" in str(path[-1]) else "Give one, or remove the line"
+            self.problems.append(Problem(path, f"it has no value. {mend}", line))
+        return Node(found.value if found.style or found.tag != _WORD_TAG else _scalar(found.value), line)
 
-    def list(self, path: Path, line: int) -> Node:
-        items: dict[str | int, Node] = {}
-        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
-            items[len(items)] = self.node(event, (*path, len(items)))
-        return Node([item.value for item in items.values()], line, items)
-
-    def mapping(self, path: Path, line: int) -> Node:
+    def children(self, mapping: Any, path: Path) -> dict[str | int, Node]:
         own: dict[str | int, Node] = {}
         merged: dict[str | int, Node] = {}
-        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
-            key_line = event.start_mark.line + 1
-            if not isinstance(event, yaml.ScalarEvent):
-                raise problem(
-                    self.url, "a key must be a word. Put quotation marks round the value.", key_line
-                )
-            key = event.value
-            self.count(0, len(key), len(path), key_line)
-            child = self.node(next(self.events), (*path, key))
-            if key == "<<" and not event.style:
+        for key_node, value_node in mapping.value:
+            key, line = key_node.value, key_node.start_mark.line + 1
+            if not isinstance(key, str):
+                raise problem(self.source, "a key must be a word. Put quotation marks round the value.", line)
+            check_decoded(key, self.source, line)
+            self.size_bytes += len(key)
+            child = self.node(value_node, (*path, key))
+            if key == "<<" and not key_node.style:
                 for source in child.children.values() if isinstance(child.value, list) else [child]:
                     if not isinstance(source.value, dict):
                         raise problem(
-                            self.url, "`<<` takes the alias of a mapping, as in `<<: *name`.", key_line
+                            self.source, "`<<` takes the alias of a mapping, as in `<<: *name`.", line
                         )
                     merged = source.children | merged
             elif key in own:
                 message = f"it is given twice, here and on line {own[key].line}. Keep one"
-                self.problems.append(Problem((*path, key), message, key_line))
+                self.problems.append(Problem((*path, key), message, line))
             else:
-                own[key] = Node(child.value, key_line, child.children, depth=child.depth)
-        children = merged | own
-        return Node({key: child.value for key, child in children.items()}, line, children)
-
-    def count(self, values: int, size_bytes: int, depth: int, line: int) -> None:
-        self.values += values
-        self.size_bytes += size_bytes
-        if depth > MAX_DEPTH:
-            raise problem(self.url, _TOO_DEEP, line)
-        if self.values > MAX_VALUES or self.size_bytes > MAX_BYTES:
-            raise problem(
-                self.url,
-                f"with its aliases expanded, it passes the limit of {MAX_VALUES:,} values or {MAX_BYTES:,} "
-                "bytes. Put a long list of variants in a file of its own.",
-                line,
-            )
+                own[key] = Node(child.value, line, child.children)
+        return merged | own
 
 
 def _scalar(text: str) -> Any:
