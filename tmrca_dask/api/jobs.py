@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 from tmrca_dask.analyses.registry import analysis_module
 from tmrca_dask.api.arguments import JobSource, PathLike, absolute, as_job
+from tmrca_dask.api.report import Report
 from tmrca_dask.api.results import Results
 from tmrca_dask.core import storage
 from tmrca_dask.engine.observer import Observer
 from tmrca_dask.engine.placement import Placement
 from tmrca_dask.engine.status import AnalysisStatus, analysis_status
-from tmrca_dask.report import write_report
+from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.spec.profile import Profile, load_profile
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def run(
 
     With none of those named, a small job runs in this process, as any does with `workers=0`.
     A bad job raises `InputError`; a failed unit raises nothing.
-    `report=False` saves the second or so that drawing takes, and removes any earlier run's report.
+    `report=False` saves the second or so that drawing takes, and removes a report that is out of date.
     """
     job = as_job(job)
     placement = Placement(_profile(cluster) if cluster else None, workers, client)
@@ -45,9 +46,9 @@ def run(
         from tmrca_dask.engine.run import run_job
 
         run_job(job, placement, pool, observer or Observer())
-    if report:
-        write_report(job.output, list(job.analyses))
-    return Results(job.output, list(job.analyses), job)
+    results = Results(job.output, list(job.analyses), job)
+    Report(OutputPaths(job.output), list(job.analyses), results.caveats).renew(draw=report)
+    return results
 
 
 def plan(job: JobSource, *, cluster: PathLike | None = None, workers: int | None = None) -> Plan:
@@ -58,7 +59,7 @@ def plan(job: JobSource, *, cluster: PathLike | None = None, workers: int | None
 
 
 def status(job: JobSource) -> dict[str, AnalysisStatus]:
-    """Each analysis's progress and failures, read from the output folder."""
+    """Each analysis's progress and failures, and whether the job or an input has changed since."""
     job = as_job(job, check_files=False)
     return {name: analysis_status(job, name) for name in job.analyses}
 
@@ -67,8 +68,10 @@ def submit(job: PathLike, *, cluster: PathLike, workers: int | None = None) -> s
     """Hand a job file's driver to the batch scheduler of the profile `cluster`, and say how to follow it."""
     from tmrca_dask.clusters import submit_driver
     from tmrca_dask.engine.inputs import JobInputs
+    from tmrca_dask.engine.run import check_output
 
     profile, inputs = _profile(cluster), JobInputs(as_job(job))
+    check_output(inputs.job)
     inputs.paths.check_writable()
     return submit_driver(profile, absolute(job), absolute(cluster), inputs.job.output, workers)
 

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tmrca_dask.analyses.registry import analysis_function
 from tmrca_dask.api.arguments import JobSource, PathLike, absolute, as_job
+from tmrca_dask.api.report import Report
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.messages import listed, quoted, suggestion
+from tmrca_dask.engine.job_record import last_job, moved
 from tmrca_dask.engine.status import AnalysisStatus, analysis_status
 from tmrca_dask.results.paths import OutputPaths
-from tmrca_dask.results.provenance import Provenance
+from tmrca_dask.results.provenance import Provenance, read_provenance
 from tmrca_dask.results.stored import StoredResults, open_results
 from tmrca_dask.spec.job import Job
 
@@ -110,24 +112,36 @@ class AnalysisResults:
 class Results(Mapping[str, AnalysisResults]):
     """Each finished analysis, by its name in the job."""
 
-    def __init__(self, output: str, analyses: Sequence[str], job: Job | None = None) -> None:
+    def __init__(
+        self, output: str, analyses: Sequence[str], job: Job | None = None, *, by_folder: bool = False
+    ) -> None:
         self.output = output
         self._paths = OutputPaths(output)
         self._analyses = list(analyses)
-        self._job = job
+        self._job, self._by_folder = job, by_folder
         found = (open_results(self._paths, name) for name in analyses)
         self._stored = {stored.name: stored for stored in found if stored}
 
     @property
     def report(self) -> str:
-        """Where `report.html` is."""
+        """Where the report is: `report.html`, unless a file of your own has that name."""
         return self._paths.report
 
     @cached_property
     def status(self) -> dict[str, AnalysisStatus]:
-        """Progress and failures, against the job. Empty for results that were loaded by their folder."""
-        job = self._job
-        return {name: analysis_status(job, name) for name in job.analyses} if job else {}
+        """Progress and failures, against the job. For a folder, that is the job that last ran into it."""
+        if self._job is None:
+            return {}
+        # Somebody else's folder must not make us call the servers that it names.
+        return {
+            name: analysis_status(self._job, name, remote_inputs=not self._by_folder)
+            for name in self._analyses
+        }
+
+    @property
+    def left_over(self) -> list[str]:
+        """Analyses in the folder that the job no longer has, as after a renaming. They still open by name."""
+        return [name for name in analyses_in(self.output) or () if name not in self._analyses]
 
     @property
     def complete(self) -> bool:
@@ -136,35 +150,50 @@ class Results(Mapping[str, AnalysisResults]):
 
     def caveat(self, name: str) -> str:
         """Why a finished analysis's results may not be those that the caller expects. Usually empty."""
-        if name in self.status and (self.status[name].outdated or not self.status[name].collected):
-            return f"{name}: these results are of an earlier form of the job. Run it again to renew them."
+        if (status := self.status.get(name)) and (status.outdated or not status.collected):
+            cause = status.change or "a later run is unfinished"
+            return f"{name}: these results are of an earlier form of the job: {cause}. Run it again."
         if failed := sum(stage.failed for stage in self._stored[name].provenance.stages):
             return f"{name}: these results lack {failed:,} failed units. Run the job again to retry them."
         return ""
 
-    def write_report(self) -> str:
-        from tmrca_dask.report.page import publish
+    @property
+    def caveats(self) -> dict[str, str]:
+        return {name: caveat for name in self._stored if (caveat := self.caveat(name))}
 
-        publish(self._paths, self._analyses)
+    def write_report(self) -> str:
+        Report(self._paths, self._analyses, self.caveats).write()
         return self.report
 
     def save_figures(self, folder: PathLike, file_format: FigureFormat = "pdf") -> list[str]:
-        """Write each of the report's figures as ANALYSIS-FIGURE.FORMAT, and return their paths."""
+        """Write each of the report's figures as ANALYSIS-FIGURE.FORMAT, and return their paths.
+
+        Where a file of your own has that name, the figure's is numbered.
+        """
         from tmrca_dask.report.figures import charts_of, render
 
         urls = []
         for name, stored in self._stored.items():
             for chart in charts_of(stored).values():
-                urls.append(storage.join(absolute(folder), f"{name}-{chart.name}.{file_format}"))
+                stem = storage.join(absolute(folder), f"{name}-{chart.name}")
+                urls.append(
+                    storage.first_free(storage.numbered(stem, f".{file_format}"), b"tmrca-dask", 2**27)
+                )
                 storage.publish(urls[-1], render(chart, file_format))
         return urls
 
     def __getitem__(self, name: str) -> AnalysisResults:
         if name not in self._stored:
+            if name in self.left_over and (stored := open_results(self._paths, name)):
+                warnings.warn(f"{name}: the job no longer has this analysis.", stacklevel=2)
+                return AnalysisResults(stored)
             raise KeyError(f"{quoted(name)} has no finished results. These have: {listed(list(self), 60)}")
         if caveat := self.caveat(name):
             warnings.warn(caveat, stacklevel=2)
         return AnalysisResults(self._stored[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._stored
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._stored)
@@ -178,8 +207,8 @@ class Results(Mapping[str, AnalysisResults]):
 
 def load(source: JobSource) -> Results:
     """The results of a job, or those in an output folder. Its inputs need not be there."""
-    if not isinstance(source, Job | Mapping) and (names := _analyses_in(absolute(source))) is not None:
-        results = Results(absolute(source), names)
+    if not isinstance(source, Job | Mapping) and (names := analyses_in(absolute(source))) is not None:
+        results = _folder_results(absolute(source), names)
     else:
         job = as_job(source, check_files=False)
         results = Results(job.output, list(job.analyses), job)
@@ -188,12 +217,25 @@ def load(source: JobSource) -> Results:
     return results
 
 
-def _analyses_in(url: str) -> list[str] | None:
-    """None unless it is a folder."""
+def _folder_results(output: str, names: list[str]) -> Results:
+    recorded = last_job(OutputPaths(output), names)
+    if recorded is None or not set(names) & set(recorded["analyses"]):
+        return Results(output, names)
+    current = [name for name in names if name in recorded["analyses"]]
+    return Results(output, current, moved(recorded, output), by_folder=True)
+
+
+def analyses_in(url: str) -> list[str] | None:
+    """Those that have begun to run into an output folder. None unless it is a folder."""
     system, path = storage.filesystem(url)
     if not system.isdir(path):
         return None
     names = (
         posixpath.basename(entry["name"]) for entry in system.ls(path, detail=True) if entry["type"] != "file"
     )
-    return sorted(name for name in names if storage.exists(OutputPaths(url).provenance(name)))
+    paths = OutputPaths(url)
+    return sorted(
+        name
+        for name in names
+        if read_provenance(paths.provenance(name)) or storage.exists(paths.roster(name))
+    )

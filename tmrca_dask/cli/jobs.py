@@ -47,7 +47,7 @@ def plan(job: JobFile, cluster: ProfileFile = None, workers: Workers = None) -> 
 
 @app.command()
 def status(context: typer.Context, job: JobFile) -> None:
-    """Show progress and failures, from the output folder alone."""
+    """Show progress and failures, and whether the results are still current."""
     from tmrca_dask.api import jobs
     from tmrca_dask.cli import display
 

@@ -33,8 +33,10 @@ def report(
     from tmrca_dask.core import storage
 
     results = load(job)
-    for caveat in filter(None, map(results.caveat, results)):
+    for caveat in results.caveats.values():
         say(caveat)
+    for name in results.left_over:
+        say(f"{name} is left out: the job no longer has it. Its folder is still there.")
     say(f"Wrote {results.write_report()}")
     if figures or file_format:
         folder = figures or storage.join(results.output, "figures")

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +20,13 @@ def digest(*values: object) -> str:
             hasher.update(b"%d:" % len(data))
             hasher.update(data)
     return hasher.hexdigest()[:32]
+
+
+@cache
+def source_digest() -> str:
+    """Stands for this package's files, as two checkouts can share a version number."""
+    files = sorted(Path(__file__).parents[1].rglob("*.*"))
+    return digest(*(path.read_bytes() for path in files if path.suffix in (".py", ".html", ".css", ".js")))
 
 
 def generator(seed: int, *coordinates: object) -> np.random.Generator:

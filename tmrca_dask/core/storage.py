@@ -2,11 +2,12 @@
 
 import contextlib
 import glob
+import itertools
 import os
 import posixpath
 import re
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import fsspec
@@ -89,6 +90,25 @@ def read_bytes(url: str) -> bytes:
     return bytes(system.cat_file(path))
 
 
+def read_start(url: str, size_bytes: int) -> bytes | None:
+    """A file's first bytes. None if there is no such file."""
+    system, path = filesystem(url)
+    try:
+        return bytes(system.cat_file(path, 0, size_bytes))
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        return None
+
+
+def numbered(stem: str, suffix: str = "") -> Iterator[str]:
+    """Names to try in turn: `a.txt`, `a-2.txt`, `a-3.txt`."""
+    return (f"{stem}-{count}{suffix}" if count > 1 else stem + suffix for count in itertools.count(1))
+
+
+def first_free(urls: Iterator[str], mark: bytes, within_bytes: int) -> str:
+    """The first that is absent, or is a file with our `mark` near its start."""
+    return next(url for url in urls if mark in (read_start(url, within_bytes) or b"") or not exists(url))
+
+
 def list_files(url: str) -> list[str]:
     """Every published file below a folder, relative to it. None if there is no such folder."""
     system, path = filesystem(url)
@@ -114,6 +134,12 @@ def publish(url: str, data: bytes) -> None:
         publish_file(url, draft)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def update(url: str, data: bytes) -> None:
+    """Like `publish`, but a file that already holds this is left as it is."""
+    if read_start(url, len(data) + 1) != data:
+        publish(url, data)
 
 
 def publish_file(url: str, draft: Path) -> None:

@@ -7,6 +7,7 @@ from tmrca_dask.analyses.registry import analysis_type
 from tmrca_dask.analyses.study import Study
 from tmrca_dask.clusters import job_script
 from tmrca_dask.engine.inputs import JobInputs, input_summary
+from tmrca_dask.engine.run import check_output
 from tmrca_dask.engine.stage_state import Stages
 from tmrca_dask.engine.status import analysis_status
 from tmrca_dask.genotypes.sources import ImportNeeded
@@ -49,6 +50,7 @@ class Plan:
 
 
 def plan_job(job: Job, profile: Profile, workers: int | None) -> Plan:
+    check_output(job)
     inputs = JobInputs(job)
     script = job_script(profile, job.output, workers)
     try:

@@ -2,9 +2,12 @@
 
 import uuid
 from dataclasses import dataclass
+from itertools import chain
 
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError, TmrcaError
+
+_REPORT_MARK = b"tmrca-dask report</title>"
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,15 @@ class OutputPaths:
 
     @property
     def report(self) -> str:
-        return storage.join(self.output, "report.html")
+        """`report.html`, unless a file of the user's own has that name."""
+        others = storage.numbered(storage.join(self.output, "tmrca-report"), ".html")
+        return storage.first_free(
+            chain([storage.join(self.output, "report.html")], others), _REPORT_MARK, 2**16
+        )
+
+    @property
+    def last_job(self) -> str:
+        return storage.join(self.scratch, "last-job.json")
 
     def folder(self, analysis: str) -> str:
         return storage.join(self.output, analysis)

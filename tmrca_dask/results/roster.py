@@ -23,14 +23,14 @@ class Roster:
         return digest(self.job_digest, *self.stages.values())
 
     def publish(self, url: str) -> None:
-        storage.publish(url, pack({"format_version": FORMAT_VERSION, **vars(self)}))
+        storage.update(url, pack({"format_version": FORMAT_VERSION, **vars(self)}))
 
 
 def read_roster(url: str) -> Roster | None:
     """None if no run has begun. A damaged roster counts as none: the next run writes it anew."""
     try:
         fields = unpack(storage.read_bytes(url))
-    except (FileNotFoundError, ValueError):
+    except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
     check_format(url, fields.pop("format_version"), FORMAT_VERSION)
     return Roster(**fields)
