@@ -17,6 +17,7 @@ from .api.jobs import plan as plan
 from .api.jobs import run as run
 from .api.jobs import status as status
 from .api.jobs import submit as submit
+from .api.rehearsal import compile_kernels as compile_kernels
 from .api.results import AnalysisResults as AnalysisResults
 from .api.results import Results as Results
 from .api.results import load as load

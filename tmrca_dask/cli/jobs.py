@@ -37,12 +37,36 @@ def run_and_show(job: "Job", cluster: str | None, workers: int | None, *, verbos
 
 
 @app.command()
-def plan(job: JobFile, cluster: ProfileFile = None, workers: Workers = None) -> None:
+def plan(
+    job: JobFile,
+    cluster: ProfileFile = None,
+    workers: Workers = None,
+    warm: Annotated[
+        bool, typer.Option("--compile", help="Also compile the kernels that the job needs.")
+    ] = False,
+) -> None:
     """Show what a run would do, why, and at what cost."""
     from tmrca_dask.api import jobs
     from tmrca_dask.cli import display
 
     display.show_plan(jobs.plan(job, cluster=cluster, workers=workers))
+    if warm:
+        compile_kernels(job)
+
+
+@app.command("compile")
+def compile_kernels(
+    job: Annotated[
+        str | None, typer.Argument(metavar="[JOB.yaml]", help="Only this job's.", show_default=False)
+    ] = None,
+) -> None:
+    """Compile the kernels now, so that a first run starts at once."""
+    from tmrca_dask.api import rehearsal
+    from tmrca_dask.cli import display
+    from tmrca_dask.cli.progress import ProgressOnly
+
+    rehearsal.compile_kernels(job, observer=ProgressOnly())
+    display.say("The kernels are compiled, for this kind of processor.")
 
 
 @app.command()

@@ -9,13 +9,15 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 from tmrca_dask.cli.display import duration, plain, show_statements
+from tmrca_dask.core.kernel_cache import cached_kernels
+from tmrca_dask.core.messages import counted
 from tmrca_dask.engine.observer import Advance, Observer
 
 _LOG_INTERVAL_SECONDS = 30
 # Batches end up to a minute apart, so a shorter memory would leave nothing to estimate from.
 _SPEED_MEMORY_SECONDS = 600
-_PATIENCE_SECONDS = 10
-_SLOW_START = "No result yet. The first run after installing compiles its kernels, for about a minute."
+_GLANCE_SECONDS = 1.0
+_COMPILING = "Compiling kernels, which later runs reuse."
 
 
 class TerminalObserver(Observer):
@@ -44,29 +46,43 @@ class TerminalObserver(Observer):
         (task,) = bar.tasks
         start = logged = time.monotonic()
 
-        def explain() -> None:
-            if not self._explained:
-                self._explained = True
-                console.print(_SLOW_START)
+        begun = threading.Event()
+        kernels_before = cached_kernels()
 
-        impatience = threading.Timer(_PATIENCE_SECONDS, explain)
+        def show_compiling() -> None:
+            """By the cache, which also shows what workers compile. They are done by the first result."""
+            while not begun.wait(_GLANCE_SECONDS):
+                if (count := cached_kernels() - kernels_before) > 0:
+                    bar.update(task_id, description=f"{description} (compiled {counted(count, 'kernel')})")
+                    if not self._explained:
+                        self._explained = True
+                        console.print(_COMPILING)
 
         def advance(finished: int, share: float) -> None:
             nonlocal logged
-            impatience.cancel()
-            bar.update(task_id, advance=share, units=task.fields["units"] + finished)
+            begun.set()
+            bar.update(task_id, description=description, advance=share, units=task.fields["units"] + finished)
             if bar.disable and time.monotonic() - logged > _LOG_INTERVAL_SECONDS and task.time_remaining:
                 logged = time.monotonic()
                 left = duration(task.time_remaining)
                 console.print(f"{description}: {task.fields['units']:,} of {units:,}, about {left} left")
 
         with bar:
-            impatience.start()
+            threading.Thread(target=show_compiling, daemon=True).start()
             try:
                 yield advance
             finally:
-                impatience.cancel()
+                begun.set()
         computed = f"{units - stored_units:,} computed in {duration(time.monotonic() - start)}"
         stored = f", {stored_units:,} already stored" * bool(stored_units)
+        kernels = cached_kernels() - kernels_before
+        compiled = f", with {counted(kernels, 'kernel')} compiled" * (kernels > 0 and units > stored_units)
         if units:
-            console.print(f"{description}: {computed}{stored}")
+            console.print(f"{description}: {computed}{compiled}{stored}")
+
+
+class ProgressOnly(TerminalObserver):
+    """For a run whose inputs are not the user's."""
+
+    def input_summary(self, title: str, statements: Mapping[str, str]) -> None:
+        pass

@@ -92,6 +92,12 @@ class KernelCache(caching.NullCache):
             self._lock = None
 
 
+def cached_kernels() -> int:
+    """How many there are, whichever process compiled them."""
+    folder = _own_folder()
+    return sum(1 for _ in folder.glob("*.nbc")) if folder else 0
+
+
 @cache
 def _kernel_digest(kernel: Any) -> str:
     """Stands for a kernel's code and options, and for those of all that it names, at any depth."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import zarr
+from numcodecs import Blosc
 
 from tmrca_dask.analyses.contract import Dataset
 
@@ -46,7 +47,7 @@ class ZarrDataset:
             chunks=tuple(max(min(chunk, size), 1) for chunk, size in zip(chunks, shape, strict=True)),
             dtype=variable.dtype if dtype is None else dtype,
             fill_value=None,
-            compressors={"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 1},
+            compressors=Blosc("zstd", 1, Blosc.SHUFFLE),
             attributes=attributes,
             config={"write_empty_chunks": True},
         )

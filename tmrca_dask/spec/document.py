@@ -85,15 +85,15 @@ def parse_document(text: str, source: str) -> Document:
     return Document(source, nodes[0], reader.problems)
 
 
-class _Composer(yaml.composer.Composer, yaml.cyaml.CParser, yaml.resolver.BaseResolver):  # type: ignore[misc]
+class _Composer(yaml.composer.Composer, yaml.CBaseLoader):
     """Resolves no plain word to a type. Its recursion is Python's, as libyaml's would overflow the stack."""
 
-    DEFAULT_SCALAR_TAG = _WORD_TAG
-
     def __init__(self, text: str) -> None:
-        yaml.cyaml.CParser.__init__(self, text)
+        yaml.CBaseLoader.__init__(self, text)
         yaml.composer.Composer.__init__(self)
-        yaml.resolver.BaseResolver.__init__(self)
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        return _WORD_TAG if kind is yaml.ScalarNode else super().resolve(kind, value, implicit)
 
 
 def _syntax_problem(url: str, text: str, error: yaml.MarkedYAMLError) -> InputError:
