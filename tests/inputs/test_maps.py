@@ -262,7 +262,7 @@ def test_another_build_is_refused(tmp_path):
         ("plink_beagle_chr2.b38.map.gz", "2", "GRCh38", 268.839622),
         ("shapeit4_chr*.b37.gmap.gz", "chr2", "GRCh37", 268.839622),
         ("shapeit4_chr*.b37.gmap.gz", "21", "GRCh37", 62.786478),
-        ("shapeit4_chr*.b37.gmap.gz", "23", "GRCh37", 180.837755),
+        ("shapeit4_chr*.b37.gmap.gz", "23", "GRCh37", 180.837755 * 2 / 3),
     ],
 )
 def test_public_maps(real_data, name, contig, build, total_cm):
@@ -277,3 +277,39 @@ def test_public_maps_give_their_build_away_under_any_name(real_data, tmp_path, n
     (tmp_path / "map").symlink_to(real_data / name)
     with pytest.raises(InputError, match=r"Use a file of their build|another build"):
         GeneticMap([str(tmp_path / "map")], headers(build=build)).window("2", 0, 5)
+
+
+@pytest.mark.parametrize(
+    ("cm_per_mb", "build", "stated", "scale"),
+    [
+        (1.18, "GRCh37", None, 2 / 3),
+        (1.18, None, None, 2 / 3),
+        (0.79, "GRCh37", None, 1),
+        (1.18, "GRCh37", "sex_averaged", 1),
+        (0.79, "GRCh37", "female", 2 / 3),
+    ],
+)
+def test_a_female_map_of_x_is_scaled_outside_the_pseudoautosomal_regions(
+    tmp_path, cm_per_mb, build, stated, scale
+):
+    positions = np.array([100_000, 2_000_000, 2_699_520, 80_000_000, 154_930_000])
+    rows = rows_of("shapeit4", positions, np.array([7, 7, cm_per_mb, cm_per_mb]), "X")
+    found = GeneticMap(
+        [Style().save(tmp_path / "a.txt", rows)], headers(build=build), MapOptions(x_map=stated)
+    )
+    assert found.window("X", 200_000, 2_500_000).mean_rate == pytest.approx(7e-8)
+    assert found.window("X", 5_000_000, 6_000_000).mean_rate == pytest.approx(cm_per_mb * scale * 1e-8)
+    assert ("two thirds" in found.input_summary()["Genetic map"]) == (scale < 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "morgans"),
+    [
+        ("HapMap, lifted over\n\n2 rs1 0 1000\n2 rs2 1.5 1001000", 0.015),
+        ("chr\tposition\tmap\n-\tbp\tcM\n2\t1000\t0\n2\t1001000\t1.5", 0.015),
+        ("chr\tposition\tmap\n\t[bp]\t[M]\n2\t1000\t0\n2\t1001000\t0.015\nTotal\t\t0.015", 0.015),
+    ],
+)
+def test_titles_units_and_totals_are_not_rows(tmp_path, text, morgans):
+    found = GeneticMap([write(tmp_path / "a.txt", text)], headers())
+    assert found.window("2", 1000, 1_001_000).distances[-1] == pytest.approx(morgans)

@@ -187,3 +187,49 @@ def test_public_tables(real_data):
     bare = read_samples(str(real_data / "FIN_sample_ids.txt"), names)
     assert bare.members("all").tolist() == panel.members("FIN").tolist()
     assert "6 listed but not in the genomes" in bare.input_summary()["Samples"]
+
+
+def test_doubled_quotation_marks_are_one(tmp_path):
+    samples = read(tmp_path, 'sample,pop\n"a""b",FIN\n"c,d","the ""rest"""\n', ('a"b', "c,d"))
+    assert populations(samples) == {"FIN": ['a"b'], 'the "rest"': ["c,d"]}
+
+
+def test_names_in_the_job_itself(tmp_path):
+    samples = read_samples({"FIN": ["s1", "s2", "s9"], "YRI": write(tmp_path / "yri.txt", "s3\n")}, NAMES)
+    assert populations(samples) == {"FIN": ["s1", "s2"], "YRI": ["s3"]}
+    assert "1 listed but not in the genomes (s9)" in samples.input_summary()["Samples"]
+    for names in (["fin.txt"], ["s1", "S2"]):
+        with pytest.raises(InputError, match=f"population 'FIN': the genomes have no sample {names[-1]}"):
+            read_samples({"FIN": names}, NAMES)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("{1} {0} 0 0 {3} -9", "{1}_{0}"),
+        ("{0} {0} {1}", "{0}_{0}"),
+        ("#FID\tIID\tSEX\tpop\n{1}\t{0}\t{3}\t{1}", "{1}_{0}"),
+        ("sample,pop\n{0},{1}", "0_{0}"),
+    ],
+)
+def test_plinks_vcfs_join_family_and_sample(tmp_path, text, name):
+    header, _, row = text.rpartition("\n")
+    people = [(f"{sample}{copy}", *rest) for sample, *rest in PEOPLE for copy in "ab"]
+    names = sorted(name.format(*person) for person in people)
+    samples = read(tmp_path, "\n".join([header, *(row.format(*person) for person in people)]), names)
+    assert populations(samples)["YRI"] == [name.format(sample, "YRI") for sample in ("s3a", "s3b")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sample,Gender\ns1,Male\ns2,female\ns3,M\ns4,NA",
+        "f s1 0 0 1 -9\nf s2 0 0 2 -9\nf s3 0 0 1 -9\nf s4 0 0 0 -9",
+        "s1 M FIN\ns2 F FIN\ns3 M FIN\ns4 U FIN",
+    ],
+)
+def test_sexes(tmp_path, text):
+    assert {sex: found.tolist() for sex, found in read(tmp_path, text).sexes.items()} == {
+        "male": [0, 2],
+        "female": [1],
+    }

@@ -10,7 +10,7 @@ from tests.support.vcf import open_vcf, write_lines
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.inputs.variant_spellings import parse_variant
 from tmrca_dask.inputs.variant_tables import read_variants
-from tmrca_dask.inputs.variants import Site, locate, variant_needs
+from tmrca_dask.inputs.variants import Site, locate, unchecked_ids, variant_needs
 
 SPELLINGS = {
     "2:136608646:A": ("2", 136608646, None, "A"),
@@ -200,3 +200,22 @@ def test_alt_is_not_taken_for_selected_where_it_is_ancestral(genomes, tmp_path):
     )
     assert first.allele == "A"
     assert "is the ancestral allele" in second
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "rsid,allele\nrs1,A\nrs2,T\nTotal,2",
+        "variant\nrs1:A\nrs2:T\nTotal: 2",
+        "Variants to date\nrs1:A\nrs2:T",
+    ],
+)
+def test_titles_and_totals_are_not_variants(tmp_path, text):
+    assert [variant.id for variant in read_variants(write(tmp_path / "v.csv", text))] == ["rs1", "rs2"]
+
+
+def test_an_id_that_cannot_be_checked_is_said_so(tmp_path):
+    lines = ["1\t100\t.\tG\tA\t.\tPASS\t.\tGT\t0|1", "1\t200\trs2\tG\tA\t.\tPASS\t.\tGT\t0|1"]
+    genomes = open_vcf(write_lines(tmp_path / "a.vcf", lines, ["s"]), tmp_path)
+    assert not unchecked_ids(map(parse_variant, ["rs2:1:200:A", "1:100:A"]), genomes)
+    assert "could not check rs1," in unchecked_ids([parse_variant("rs1:1:100:A")], genomes)["Variant IDs"]

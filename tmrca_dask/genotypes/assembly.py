@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tmrca_dask.core.contigs import contig_key, match_contig
+from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.core.messages import file_name, problem
 
 _HUMAN_CONTIGS = (*map(str, range(1, 23)), "X", "Y")
@@ -23,6 +24,10 @@ HUMAN_LENGTHS = {
     ), strict=True)),
 }
 # fmt: on
+_PSEUDOAUTOSOMAL = {
+    "GRCh37": Intervals([0, 154_931_043], [2_699_520, 155_270_560]),
+    "GRCh38": Intervals([0, 155_701_382], [2_781_479, 156_040_895]),
+}
 _BUILD_WORDS = {
     "NCBI36": "ncbi36|hg18|b36|build.?36",
     "GRCh37": "grch37|hg19|b37|build.?37|hs37d5",
@@ -33,6 +38,19 @@ ELSEWHERE_BP = 1000
 """Catalogues place one indel a few bases apart. Builds move a site by far more."""
 _AT_THE_END_BP = 150_000
 _FAR_FROM_THE_END_BP = 400_000
+
+
+def pseudoautosomal(build: str | None, contig: str) -> Intervals:
+    """The bases of a human X that males have twice. Empty for any other contig."""
+    return (
+        _PSEUDOAUTOSOMAL.get(build or "", Intervals()) if contig_key(contig) in ("X", "23") else Intervals()
+    )
+
+
+def build_of_x(last: int) -> str | None:
+    """The human build whose X a map would span, if it stops here."""
+    ends = {build: found.starts[1] for build, found in _PSEUDOAUTOSOMAL.items()}
+    return next((build for build, end in ends.items() if abs(last - end) < _FAR_FROM_THE_END_BP), None)
 
 
 def builds_named(text: str) -> list[str]:

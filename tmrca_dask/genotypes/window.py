@@ -1,7 +1,7 @@
 """Genotypes in memory, as the analyses get them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -84,17 +84,32 @@ class Window:
             return np.broadcast_to(True, self.unphased.shape)
         return np.column_stack([bases.contains(self.position) for bases in self.own_bases])
 
+    @property
+    def lacks_phase(self) -> bool:
+        # In phased data it is one value, broadcast.
+        return bool((self.unphased if any(self.unphased.strides) else self.unphased[:1, :1]).any())
+
+    def select(self, rows: np.ndarray) -> "Window":
+        return replace(
+            self,
+            position=self.position[rows],
+            bases=self.bases[rows],
+            ancestral=self.ancestral[rows],
+            calls=self.calls[rows],
+            unphased=self.unphased[rows],
+            phase_set=None if self.phase_set is None else self.phase_set[rows],
+        )
+
     @cached_property
     def phased_calls(self) -> np.ndarray:
         """`calls`, with unphased heterozygotes as MISSING."""
-        # In phased data it is one value, broadcast.
-        if not (self.unphased if any(self.unphased.strides) else self.unphased[:1, :1]).any():
+        if not self.lacks_phase:
             return self.calls
         return np.where(np.repeat(self.unphased, 2, axis=1), np.int8(MISSING), self.calls)
 
-    def biallelic(self) -> Biallelic:
-        """The sites with exactly two alleles in `phased_calls`."""
-        sites, codes, calls = two_allele_sites(self.phased_calls)
+    def biallelic(self, *, phased: bool = True) -> Biallelic:
+        """The sites with exactly two alleles in `phased_calls`, or else in `calls`."""
+        sites, codes, calls = two_allele_sites(self.phased_calls if phased else self.calls)
         ancestral = self.ancestral[sites]
         return Biallelic(
             sites,

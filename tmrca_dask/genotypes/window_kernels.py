@@ -67,3 +67,50 @@ def two_allele_sites(calls: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
             sites[count], codes[count, 0], codes[count, 1] = site, low, high
             count += 1
     return sites[:count], codes[:count], out[:count]
+
+
+@kernel
+def heterozygote_counts(calls: np.ndarray) -> np.ndarray:
+    """int32[2, sites]: the diploid calls, and the heterozygotes among them."""
+    counts = np.empty((2, len(calls)), np.int32)
+    for site in range(len(calls)):
+        row, diploid, heterozygous = calls[site], np.int32(0), np.int32(0)
+        for sample in range(len(row) // 2):
+            first, second = row[2 * sample], row[2 * sample + 1]
+            called = (first | second) >= 0
+            diploid = np.int32(diploid + called)
+            heterozygous = np.int32(heterozygous + (called & (first != second)))
+        counts[0, site], counts[1, site] = diploid, heterozygous
+    return counts
+
+
+@kernel
+def r_squared(dosage: np.ndarray, lag: int) -> np.ndarray:
+    """Between each row and the one `lag` later, in the samples that both call. NaN if one is constant there.
+
+    `dosage` is int8[sites, samples]: 0, 1 or 2 copies, or negative.
+    """
+    squares = np.empty(len(dosage) - lag)
+    for site in range(len(squares)):
+        one, other = dosage[site], dosage[site + lag]
+        n = x = y = xx = yy = xy = np.int32(0)
+        for sample in range(len(one)):
+            both = np.int8((one[sample] | other[sample]) >= 0)
+            a, b = np.int8(one[sample] * both), np.int8(other[sample] * both)
+            n, x, y = np.int32(n + both), np.int32(x + a), np.int32(y + b)
+            xx, yy, xy = np.int32(xx + a * a), np.int32(yy + b * b), np.int32(xy + a * b)
+        squares[site] = float(n * xy - x * y) ** 2 / (float(n * xx - x * x) * float(n * yy - y * y))
+    return squares
+
+
+@kernel
+def dosages(calls: np.ndarray) -> np.ndarray:
+    """int8[sites, samples]: the copies of any allele but REF, or -1. A haploid call counts twice."""
+    dosage = np.empty((len(calls), calls.shape[1] // 2), np.int8)
+    for site in range(len(calls)):
+        row, out = calls[site], dosage[site]
+        for sample in range(len(out)):
+            first, second = row[2 * sample], row[2 * sample + 1]
+            second = first if second == -2 else second
+            out[sample] = -1 if (first | second) < 0 else np.int8(first > 0) + np.int8(second > 0)
+    return dosage

@@ -15,3 +15,10 @@ def rows_by_value(cells: pa.StringArray) -> dict[str, NDArray[np.int64]]:
 
 def matches(cells: pa.StringArray, pattern: str) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
+
+
+def floats(cells: pa.StringArray) -> NDArray[np.float64] | None:
+    try:
+        return np.asarray(pc.cast(cells, pa.float64()))
+    except pa.ArrowInvalid:
+        return None

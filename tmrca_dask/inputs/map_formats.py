@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.messages import listed, problem
 from tmrca_dask.inputs.cells import matches
+from tmrca_dask.inputs.columns import CONTIG_NAMES, Vocabulary, name_key
 from tmrca_dask.inputs.rates import CM_PER_MB, MAX_RATE
-from tmrca_dask.inputs.table import CONTIG_NAMES, Table, Vocabulary, name_key
+from tmrca_dask.inputs.table import Table
 
 Format = Literal[
     "hapmap", "impute", "eagle", "shapeit4", "plink", "decode2010", "decode2019", "pyrho", "startmrca",
     "interpolated", "bedgraph",
 ]  # fmt: skip
 Unit = Literal["cM", "M", "cM/Mb", "per_base"]
+XMap = Literal["female", "sex_averaged"]
 
 MIN_MAP_RATE = 0.05 * CM_PER_MB
 """Morgans taken for centimorgans make most species' maps fall below this."""
@@ -74,9 +76,10 @@ class MapOptions:
     mean_rate: float | None = None
     contig: str | None = None
     build: str | None = None
+    x_map: XMap | None = None
 
 
-class Layout(NamedTuple):
+class MapColumns(NamedTuple):
     format: str
     columns: Mapping[str, int]
     unit: Unit | None
@@ -98,7 +101,7 @@ class Steps(NamedTuple):
         return float(self.morgans[known].sum() / max(np.diff(self.positions)[known].sum(), 1))
 
 
-def find_layout(table: Table, options: MapOptions) -> Layout:
+def find_columns(table: Table, options: MapOptions) -> MapColumns:
     first_row = 0
     if _is_complete(table.roles):
         columns = dict(table.roles)
@@ -120,10 +123,10 @@ def find_layout(table: Table, options: MapOptions) -> Layout:
         )
     else:
         name, columns = _guess_columns(table)
-    return Layout(name, columns, _find_unit(table, name, columns, options), first_row)
+    return MapColumns(name, columns, _find_unit(table, name, columns, options), first_row)
 
 
-def is_undecided(table: Table, layout: Layout) -> bool:
+def is_undecided(table: Table, layout: MapColumns) -> bool:
     """Whether these first rows, taken for small rates, could as well begin a cumulative column."""
     return layout.format == "startmrca" and bool((np.diff(table.numbers(layout.columns["rate"])) >= 0).all())
 
@@ -219,7 +222,7 @@ def _find_unit(table: Table, name: str, columns: Mapping[str, int], options: Map
     return "cM/Mb" if "cm" in title or (name == "bedgraph" and not title) else "per_base"
 
 
-def read_steps(table: Table, layout: Layout, options: MapOptions) -> Steps:
+def read_steps(table: Table, layout: MapColumns, options: MapOptions) -> Steps:
     """The rows of one contig. Rates are integrated here, so that all later work interpolates distances."""
     columns = layout.columns
     role = next(role for role in ("cumulative", "rate", "relative") if role in columns)
@@ -258,7 +261,7 @@ def read_steps(table: Table, layout: Layout, options: MapOptions) -> Steps:
 
 
 def _check_rising(
-    table: Table, order: NDArray[np.int64], values: NDArray[np.float64], layout: Layout
+    table: Table, order: NDArray[np.int64], values: NDArray[np.float64], layout: MapColumns
 ) -> None:
     falls = np.flatnonzero(np.diff(values) < 0)
     if len(falls):
@@ -275,7 +278,7 @@ def _check_rising(
         )
 
 
-def check_rate(url: str, contig: str, rate: float, layout: Layout, options: MapOptions) -> None:
+def check_rate(url: str, contig: str, rate: float, layout: MapColumns, options: MapOptions) -> None:
     """Refuses a map whose mean rate, in Morgans per base, shows that its unit is not the one assumed."""
     if rate == 0:
         raise problem(

@@ -16,7 +16,7 @@ from tmrca_dask.core.contigs import contig_key
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.identity import digest
 from tmrca_dask.core.messages import counted, file_name, listed, problem
-from tmrca_dask.genotypes.assembly import ELSEWHERE_BP, Assembly, ContigNames
+from tmrca_dask.genotypes.assembly import ELSEWHERE_BP, Assembly, ContigNames, build_of_x, pseudoautosomal
 from tmrca_dask.genotypes.genomes import Genomes
 from tmrca_dask.genotypes.sources import Survey
 from tmrca_dask.inputs.map_formats import (
@@ -24,7 +24,7 @@ from tmrca_dask.inputs.map_formats import (
     MapOptions,
     Steps,
     check_rate,
-    find_layout,
+    find_columns,
     is_undecided,
     read_steps,
 )
@@ -41,6 +41,8 @@ _UNNAMED = ""
 _MARKERS = 5000
 _SHIFT_BP = 3_000_000
 """As far as one human build moves most sites from another."""
+_MOST_OF_X_BP = 75_000_000
+_FEMALE_X_RATE = 0.97 * CM_PER_MB
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +111,7 @@ class UniformRate(Recombination):
 class _ContigMap(NamedTuple):
     whole: MapWindow
     rows: int
+    was_female: bool
 
 
 class _MapFile:
@@ -117,9 +120,9 @@ class _MapFile:
     def __init__(self, url: str, pattern: str, options: MapOptions, *, alone: bool) -> None:
         self.url = url
         head = read_table(url, VOCABULARY, first_bytes=_PEEK_BYTES)
-        self.layout = find_layout(head, options)
+        self.layout = find_columns(head, options)
         if not options.format and is_undecided(head, self.layout):
-            self.layout = find_layout(read_table(url, VOCABULARY), options)
+            self.layout = find_columns(read_table(url, VOCABULARY), options)
         self.hint = "build 36" if self.layout.format == "decode2010" else head.preamble
         named = options.contig or _contig_in_name(url, pattern)
         self.only_contig: str | None = named or _UNNAMED
@@ -233,6 +236,11 @@ class GeneticMap(Recombination):
             text += f"; {len(rates):,} contigs average {morgans / bases / CM_PER_MB:.3g} cM/Mb"
         elif rates:
             text += "".join(f"; contig {rate}" for rate in rates)
+        if any(found.was_female for found in self._maps.values()):
+            text += (
+                ". The map of X is that of females, so it is scaled by two thirds outside the "
+                "pseudoautosomal regions (`x_map: sex_averaged` keeps it as it is)"
+            )
         return {"Genetic map": text}
 
     @cached_property
@@ -290,8 +298,25 @@ class GeneticMap(Recombination):
         morgans = np.where(np.isnan(morgans), np.diff(positions) * mean_rate, morgans)
         if self._knows_contigs and not self._options.build:
             self._assembly.check_reach(pieces[-1][1], "recombination", contig, positions[0], positions[-1])
+        female = self._female_share(contig, positions, morgans)
+        morgans = morgans * (1 - female / 3)
+        mean_rate = Steps(positions, morgans).mean_rate if female.any() else mean_rate
         whole = MapWindow(positions, np.append(0.0, np.cumsum(morgans)), mean_rate)
-        return _ContigMap(whole, sum(len(table) for _, table in tables))
+        return _ContigMap(whole, sum(len(table) for _, table in tables), bool(female.any()))
+
+    def _female_share(self, contig: str, positions: np.ndarray, morgans: np.ndarray) -> np.ndarray:
+        """The share of each step that has X's rate in females. X spends a third of its time in males.
+
+        A human X has about 180 cM in females, and 120 for both sexes, outside its pseudoautosomal regions.
+        """
+        stated, build = self._options.x_map, self._assembly.build or build_of_x(positions[-1])
+        both = pseudoautosomal(build, contig)
+        if not (both or contig_key(contig) == "X") or stated == "sex_averaged":
+            return np.zeros(len(morgans))
+        length_bp = np.diff(positions)
+        share = 1 - np.diff(both.bases_up_to(positions)) / np.maximum(length_bp, 1)
+        is_whole = both and share @ length_bp > _MOST_OF_X_BP and not self._options.mean_rate
+        return share * bool(stated or (is_whole and share @ morgans > _FEMALE_X_RATE * (share @ length_bp)))
 
     def _read(self, file: _MapFile, table: Table, contig: str) -> Steps:
         steps = read_steps(table, file.layout, self._options)

@@ -13,14 +13,15 @@ from numpy.typing import NDArray
 from tmrca_dask.core import storage
 from tmrca_dask.core.contigs import contig_key
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.core.intervals import Intervals
+from tmrca_dask.core.intervals import MAX_POSITION, Intervals
 from tmrca_dask.core.messages import counted, file_name, listed, problem, quoted
 from tmrca_dask.core.text import SAMPLE
 from tmrca_dask.genotypes.assembly import Assembly, ContigNames
 from tmrca_dask.genotypes.genomes import Genomes
 from tmrca_dask.genotypes.sources import Survey
 from tmrca_dask.inputs.cells import matches
-from tmrca_dask.inputs.table import CONTIG_NAMES, MAX_POSITION, Table, Vocabulary, read_table
+from tmrca_dask.inputs.columns import CONTIG_NAMES, Vocabulary
+from tmrca_dask.inputs.table import Table, read_table
 
 _CACHE_BYTES = 500_000_000
 """For the masks of single genomes."""

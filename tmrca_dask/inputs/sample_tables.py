@@ -6,7 +6,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from tmrca_dask.core.messages import listed, problem, quoted, suggestion
-from tmrca_dask.inputs.table import Table, Vocabulary, name_key, read_table
+from tmrca_dask.core.text import check_decoded
+from tmrca_dask.inputs.columns import Vocabulary, name_key
+from tmrca_dask.inputs.table import Table, read_table
 
 MAX_CELLS = 20_000_000
 NO_LABEL = frozenset({"", ".", "-", "?", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "None", "NULL", "null"})
@@ -22,7 +24,12 @@ _GROUP = (
 )
 _PLACE = "region|continent|country|location|locality|site|origin|ethnicity|label"
 _NOT_A_GROUP = "sex|gender|fid|id1|family(id)?|missing|pheno(type)?|notes?|comments?|age|relationship|ploidy"
-_SEXES = frozenset({"m", "f", "u", "male", "female", "unknown", "xx", "xy"})
+_SEXES = {
+    **dict.fromkeys(("m", "male", "man", "xy", "zz"), "male"),
+    **dict.fromkeys(("f", "female", "woman", "xx", "zw"), "female"),
+    **dict.fromkeys(("u", "unknown"), ""),
+}
+_PLINK_SEXES = {"1": "male", "2": "female"}
 
 _VOCABULARY = Vocabulary(
     {
@@ -30,6 +37,7 @@ _VOCABULARY = Vocabulary(
         "population": [_POPULATION, _GROUP, _PLACE],
         "father": ["(father|paternal|pat|sire|dad)(id)?|pid"],
         "mother": ["(mother|maternal|mat|dam|mom|mum)(id)?|mid"],
+        "sex": ["(genetic|inferred|reported)?(sex|gender)"],
         "other": [_NOT_A_GROUP],
     },
     enough=bool,
@@ -45,6 +53,8 @@ class SampleTable:
     """Each column of labels: the populations first, if there are any."""
     population_column: int | None
     parents: Sequence[Sequence[str]]
+    sexes: Sequence[str] = ()
+    """Of each row: male, female, or empty."""
 
 
 def read_sample_table(url: str, known: Collection[str], population_column: str | None = None) -> SampleTable:
@@ -58,24 +68,34 @@ def read_sample_table(url: str, known: Collection[str], population_column: str |
     if len(table) == 1 and not table.header and len({cell for (cell,) in columns if cell in known}) > 1:
         table = replace(table, lines=table.lines.repeat(table.width))
         return SampleTable(table, [cell for (cell,) in columns], [], None, [])
-    sample = _sample_column(table, columns, known)
+    as_listed = list(columns)
+    sample = _spell_as_plink(table, columns, known)
+    sample = _sample_column(table, columns, known) if sample is None else sample
     rows = [row for row, name in enumerate(columns[sample]) if name in known]
     _check_rows(table, columns, rows, sample, known)
     parents = [table.roles[role] for role in ("father", "mother") if role in table.roles]
     others = [column for column in range(table.width) if column != sample and column not in parents]
     filled = {column: [columns[column][row] for row in rows] for column in others}
+    sex = table.roles.get(
+        "sex", next((at for at in others if _distinct(filled[at]) and _is_sex(filled[at])), None)
+    )
+    is_fam = not table.header and sample == 1 and table.width >= 6 and set(filled[4]) <= {"0", "1", "2", "-9"}
+    if is_fam:
+        # PLINK's .fam: family, sample, father, mother, sex and phenotype.
+        parents, others, sex = [2, 3], [0], 4
+    if columns[sample] is not as_listed[sample]:
+        for column in parents:
+            columns[column] = filled[column] = _plink_names(as_listed[0], columns[column], known)
     population: int | None
     if population_column is not None:
         population = _named_column(table, population_column)
     elif table.header:
-        population = _finest_named(table, filled)
-    elif sample == 1 and table.width >= 6 and set(filled[4]) <= {"0", "1", "2", "-9"}:
-        # PLINK's .fam: family, sample, father, mother, sex and phenotype.
-        parents, others = [2, 3], [0]
+        population = _finest_named(table, {column: filled[column] for column in others})
+    elif is_fam:
         related = any(name in known for column in parents for name in filled[column])
         population = 0 if _is_grouping(filled[0]) and not related else None
     else:
-        population = _finest_unnamed(filled, sample, [columns[sample][row] for row in rows])
+        population = _finest_unnamed(filled, sample, [as_listed[sample][row] for row in rows])
     levels = (
         others if population is None else [population, *(other for other in others if other != population)]
     )
@@ -85,7 +105,30 @@ def read_sample_table(url: str, known: Collection[str], population_column: str |
         [columns[level] for level in levels],
         population,
         [columns[at] for at in parents],
+        [] if sex is None else [(_SEXES | _PLINK_SEXES).get(loosely(cell), "") for cell in columns[sex]],
     )
+
+
+def _spell_as_plink(table: Table, columns: list[list[str]], known: Collection[str]) -> int | None:
+    """PLINK's VCFs name each sample FID_IID. If these do, respells the column of samples, and returns it."""
+    most = max(sum(name in known for name in column) for column in columns)
+    if most == len(table):
+        return None
+    candidates = dict.fromkeys([table.roles.get("sample", min(1, table.width - 1)), 0])
+    spelled = {column: _plink_names(columns[0], columns[column], known) for column in candidates}
+    found = {column: len({name for name in names if name in known}) for column, names in spelled.items()}
+    best = max(found, key=found.__getitem__)
+    if found[best] <= most:
+        return None
+    columns[best] = spelled[best]
+    return best
+
+
+def _plink_names(families: Sequence[str], names: Sequence[str], known: Collection[str]) -> list[str]:
+    return [
+        next((whole for first in (family, name, "0") if (whole := f"{first}_{name}") in known), name)
+        for family, name in zip(families, names, strict=True)
+    ]
 
 
 def loosely(name: str) -> str:
@@ -121,8 +164,7 @@ def _check_rows(
         if name not in known and loosely(name) in unlisted:
             message = f"{quoted(name)} is not in the genomes, but {quoted(unlisted[loosely(name)])} is."
             raise table.problem(row, f"{message} Spell it as they do.")
-        if "\ufffd" in name:
-            raise table.problem(row, f"{quoted(name)} is not UTF-8. Save the file as UTF-8.")
+        check_decoded(name, table.url, int(table.lines[row]))
     usual = len(table.header) or min(table.widths[rows])
     for row in rows if table.header or table.separator == " " else ():
         if table.widths[row] > usual and any(
@@ -202,7 +244,7 @@ def _distinct(cells: Sequence[str]) -> int:
 
 
 def _is_sex(cells: Sequence[str]) -> bool:
-    return {cell.lower() for cell in set(cells) - NO_LABEL} <= _SEXES
+    return {cell.lower() for cell in set(cells) - NO_LABEL} <= _SEXES.keys()
 
 
 def _is_grouping(cells: Sequence[str]) -> bool:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.messages import counted, file_name, listed, quoted, suggestion
+from tmrca_dask.core.text import check_decoded
 from tmrca_dask.inputs.sample_tables import NO_LABEL, SampleTable, loosely, read_sample_table
 
 ALL = "all"
@@ -27,6 +28,7 @@ class Samples:
         self._parents: dict[int, set[int]] = {}
         self._doubts: dict[str, InputError] = {}
         self._absent: set[str] = set()
+        self._sexes: dict[str, set[int]] = {}
         self._source = ""
         self._column = ""
 
@@ -56,6 +58,11 @@ class Samples:
             return self._population.get(index)
         return ALL if index in self._members[ALL] else None
 
+    @property
+    def sexes(self) -> dict[str, NDArray[np.int64]]:
+        """The samples that the table calls male, and those that it calls female."""
+        return {sex: np.array(sorted(members), np.int64) for sex, members in self._sexes.items()}
+
     def input_summary(self) -> Mapping[str, str]:
         if not self._source:
             return {"Samples": f"{len(self.names):,}, as one population named {ALL}"}
@@ -83,8 +90,7 @@ class Samples:
                 f"there is no population {quoted(label)}: without a `samples` file, all samples form one, "
                 f"named {ALL}. Add `samples`, with sample and population columns."
             )
-        if any("\ufffd" in known for known in self._members):
-            return f"{self._source} has no population {quoted(label)}, and is not UTF-8. Save it as UTF-8."
+        check_decoded("".join(self._members), self._source)
         return (
             f"no sample in the genomes has the population {quoted(label)} in {self._source}."
             f"{suggestion(label, self._members)} They are of {listed(self.finest_populations, 30)}."
@@ -94,11 +100,30 @@ class Samples:
         """Notes a file's absent samples and parents. Returns the sample index of each row that has one."""
         self._absent |= {name for name in found.names if name and name not in self._index}
         rows = {row: self._index[name] for row, name in enumerate(found.names) if name in self._index}
+        for row, sample in rows.items():
+            if found.sexes and found.sexes[row]:
+                self._sexes.setdefault(found.sexes[row], set()).add(sample)
         for parents in found.parents:
             for row, child in rows.items():
                 if parents[row] != "0" and self._index.get(parents[row], child) != child:
                     self._parents.setdefault(child, set()).add(self._index[parents[row]])
         return rows
+
+    def _take_list(self, label: str, source: str | Sequence[str]) -> set[int]:
+        """From a file, or from names in the job itself."""
+        if isinstance(source, str):
+            return set(self._take(read_sample_table(source, self._index)).values())
+        names = set(map(_composed, source))
+        absent, near = sorted(names - self._index.keys()), set(map(loosely, self._index.keys() - names))
+        slips = [name for name in absent if loosely(name) in near]
+        if wrong := (absent if len(absent) == len(names) else slips):
+            raise InputError(
+                f"`samples`, population {quoted(label)}: the genomes have no sample {listed(wrong)}."
+                f"{suggestion(wrong[0], self.names)} They have {listed(self.names, 3)}. "
+                "A list holds names of samples. Give a file's path without brackets."
+            )
+        self._absent.update(absent)
+        return {self._index[name] for name in names.difference(absent)}
 
     def _add_populations(self, found: SampleTable, rows: Mapping[int, int]) -> None:
         first_row: dict[int, int] = {}
@@ -106,8 +131,7 @@ class Samples:
         for row, sample in rows.items():
             if labels[row] in NO_LABEL:
                 continue
-            if "\ufffd" in labels[row]:
-                raise found.table.problem(row, f"{quoted(labels[row])} is not UTF-8. Save the file as UTF-8.")
+            check_decoded(labels[row], found.table.url, int(found.table.lines[row]))
             if self._population.setdefault(sample, labels[row]) != labels[row]:
                 raise found.table.problem(
                     row,
@@ -137,7 +161,9 @@ class Samples:
 
 
 def read_samples(
-    source: str | Mapping[str, str] | None, names: Sequence[str], population_column: str | None = None
+    source: str | Mapping[str, str | Sequence[str]] | None,
+    names: Sequence[str],
+    population_column: str | None = None,
 ) -> Samples:
     """From a table, from a list of samples for each population, or with neither as one population."""
     samples = Samples(names)
@@ -151,8 +177,7 @@ def read_samples(
             samples._column = f", by {found.table.name(found.population_column)}"
         labels = set(samples._population.values())
     elif source:
-        lists = {_composed(label): read_sample_table(url, samples._index) for label, url in source.items()}
-        groups = {label: set(samples._take(found).values()) for label, found in lists.items()}
+        groups = {_composed(label): samples._take_list(label, given) for label, given in source.items()}
         samples._members = {ALL: set().union(*groups.values())} | groups
         samples._population = {sample: label for label in reversed(groups) for sample in groups[label]}
         samples._source = counted(len(source), "list")

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from tmrca_dask.core.messages import listed, problem, quoted
 from tmrca_dask.inputs.cells import matches
-from tmrca_dask.inputs.table import CONTIG_NAMES, Table, Vocabulary, read_table
+from tmrca_dask.inputs.columns import CONTIG_NAMES, Vocabulary
+from tmrca_dask.inputs.table import Table, read_table
 from tmrca_dask.inputs.variant_spellings import ALLELE, FORMS, SPELLINGS, Variant
 
 _BLOCK_ROWS = 50_000

@@ -1,6 +1,6 @@
 """Where the variants that a job names lie in the genomes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from tmrca_dask.inputs.variant_tables import VariantColumns, VariantTable
 
 _BATCH = 100_000
 """Each batch of IDs costs one pass over the genomes' own."""
+_MOST_CHECKED = 200
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
 
@@ -95,6 +96,24 @@ def locate(variants: Iterable[Variant], genomes: Genomes) -> Iterator[Site | str
                 yield _site_by_id(variant, places.get(variant.id, ()), genomes)
             else:
                 yield _site_by_position(variant, records, places.get(variant.id, ()), contigs, genomes)
+
+
+def unchecked_ids(variants: Iterable[Variant], genomes: Genomes) -> Mapping[str, str]:
+    """For the input summary: says so if variants have both an ID and a position, and the records no ID."""
+    contigs = ContigNames(genomes.contigs)
+    both = (variant for variant in islice(variants, _MOST_CHECKED) if variant.id and variant.position)
+    unchecked = [
+        str(variant.id)
+        for variant in both
+        if (records := _at_position(variant, contigs, genomes)) and not _with_id(variant, records)
+    ]
+    found = {name for name, _, _ in genomes.locate_ids(unchecked)}
+    unchecked = [name for name in dict.fromkeys(unchecked) if name not in found]
+    text = (
+        f"could not check {listed(unchecked, 3)}, as the genomes have no such ID. The position alone is "
+        "used, so make sure that it is of their build"
+    )
+    return {"Variant IDs": text} if unchecked else {}
 
 
 def _at_position(variant: Variant, contigs: ContigNames, genomes: Genomes) -> list[Record]:

@@ -29,7 +29,8 @@ from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.messages import quoted, suggestion
 from tmrca_dask.core.model import JobPath, Model, OneOrMore, Whole
 from tmrca_dask.core.text import SAMPLE
-from tmrca_dask.inputs.map_formats import Format, Unit
+from tmrca_dask.genotypes.reading import ReadAs
+from tmrca_dask.inputs.map_formats import Format, Unit, XMap
 from tmrca_dask.inputs.rates import EffectiveSize, MutationRate, RecombinationRate
 from tmrca_dask.inputs.uncertainty import Uncertainty
 from tmrca_dask.spec.document import Document, Node, Problem, read_document
@@ -88,11 +89,14 @@ class RecombinationKeys(Model):
     build: str | None = None
     """The map's own build, which overrides what its name, layout or last position suggests."""
 
+    x_map: XMap | None = None
+    """Whether the map of X is `female`, and so scaled by two thirds. A whole human one's length shows it."""
+
     @model_validator(mode="after")
     def _check_one_source(self) -> Self:
         if (self.rate is None) == (self.map is None):
             raise ValueError("give either `rate` or `map`" + (", not both" if self.map else ""))
-        for key in ("format", "unit", "mean_rate", "contig", "build"):
+        for key in ("format", "unit", "mean_rate", "contig", "build", "x_map"):
             if self.map is None and getattr(self, key) is not None:
                 raise ValueError(f"`{key}` describes a map, and does nothing beside `rate`. Remove it")
         return self
@@ -121,8 +125,8 @@ class Job(Model):
 
     genomes: OneOrMore[JobPath]
     """VCF, BCF or VCF Zarr: a path, a glob or a list."""
-    samples: JobPath | dict[str, JobPath] | None = None
-    """A table of samples and populations, or a list of samples for each population's name."""
+    samples: JobPath | dict[str, JobPath | Annotated[list[str], Field(min_length=1)]] | None = None
+    """A table of samples and populations. Or, for each population, a file of samples or their names."""
     population_column: str | None = None
     """The samples table's column of populations, by name or number. By default, its finest level."""
     output: Annotated[str, Field(min_length=1), AfterValidator(_output)]
@@ -143,6 +147,8 @@ class Job(Model):
     """Which bases are callable."""
     phased: bool = False
     """The genotypes are phased, although they are written with `/`."""
+    read_as: ReadAs = ReadAs()
+    """Overrides what a run finds the genomes to be."""
     build: str | None = None
     """The genomes' reference build, such as GRCh38. Files that contradict it are refused."""
     analyses: dict[AnalysisName, Annotated[SerializeAsAny[Params], BeforeValidator(_params)]] = Field(

@@ -91,5 +91,5 @@ def _recombination(keys: RecombinationKeys | None, survey: Survey) -> Recombinat
         return None
     if keys.rate is not None:
         return UniformRate(keys.rate)
-    options = MapOptions(keys.format, keys.unit, keys.mean_rate, keys.contig, keys.build)
+    options = MapOptions(keys.format, keys.unit, keys.mean_rate, keys.contig, keys.build, keys.x_map)
     return GeneticMap(keys.map or (), survey, options)

@@ -1,0 +1,1 @@
+"""Checks of a sample of the genomes against what any real sample shows. `diagnosis` draws the conclusions."""
