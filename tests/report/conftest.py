@@ -54,9 +54,28 @@ def copied(finished, tmp_path):
     return path
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
+@pytest.fixture
+def alone(finished, tmp_path):
+    """Copies one analysis's results into an output folder of their own, and gives the analysis's folder."""
+    return lambda name: shutil.copytree(finished.parent / "results" / name, tmp_path / "an output" / name)
+
+
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
     if not (browsers.CHROMIUM and browsers.DRIVER):
         pytest.skip("chromium and chromedriver are not on PATH")
     with browsers.chromium(tmp_path_factory.mktemp("profile")) as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def firefox():
+    if not (browsers.FIREFOX and browsers.GECKO):
+        pytest.skip("firefox and geckodriver are not on PATH")
+    with browsers.firefox() as started:
+        yield started
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def browser(request):
+    return request.getfixturevalue(request.param)

@@ -1,164 +1,186 @@
+"""What the page holds and says, without a browser."""
+
 import base64
+import gzip
+import html
+import itertools
+import json
 import re
-import shutil
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import zarr
-from selenium.webdriver.common.by import By
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from typer.testing import CliRunner
 
 import tmrca_dask as td
-from tests.support.browser import open_report
+from tests.support.enlarging import many_loci, rewrite
+from tmrca_dask.analyses import drawing
 from tmrca_dask.analyses.allele_age.charts import AgeCharts
-from tmrca_dask.analyses.section import Listing
-from tmrca_dask.report import listings, page
+from tmrca_dask.cli.draw import app
+from tmrca_dask.report import page, selection
+from tmrca_dask.report.fields import Cells
 from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.results.stored import open_results
 
 pytestmark = pytest.mark.xdist_group("report")
-AWKWARD = "_$\\x$<i>&amp"
 
 
-def cells(listing, heading):
-    """The column as the browser shows it."""
-    script = """
-        const [listing, heading] = arguments;
-        const column = [...listing.querySelectorAll("th")].findIndex((th) => th.textContent === heading);
-        return [...listing.querySelectorAll("tbody tr")].map((row) => row.cells[column].textContent);"""
-    return listing.parent.execute_script(script, listing, heading)
+def written(output):
+    return Path(td.load(output).write_report()).read_text("utf-8")
 
 
-def numbers(listing, heading):
-    return [float(cell.replace(",", "")) for cell in cells(listing, heading)]
+def words(text):
+    """What a reader sees."""
+    return " ".join(
+        html.unescape(re.sub(r"<[^>]*>", " ", text.split("<main>")[1].split("</main>")[0])).split()
+    )
 
 
-def click(listing, text):
-    listing.find_element(By.XPATH, f".//button[.='{text}']").click()
+def unpacked(text, name):
+    return json.loads(gzip.decompress(base64.b64decode(re.search(f'packed="{name}">([^<]*)', text)[1])))
 
 
-def titled(browser, title):
-    return browser.find_element(By.XPATH, f"//div[@class='listing'][h3='{title}']")
+def test_a_table_that_no_analysis_declares_is_shown_and_linked(alone):
+    folder = alone("ages")
+    columns = {"variant": ["1:1000000:G"], "population": ["NORTH"], "split_generations": [100.0]}
+    columns |= {"split_low_generations": [10.0], "split_high_generations": [1000.0], "shared": [True]}
+    pq.write_table(pa.table(columns, metadata={"format_version": "1"}), folder / "novel.parquet")
+    record = json.loads((folder / "provenance.json").read_text())
+    (folder / "provenance.json").write_text(
+        json.dumps(record | {"files": [*record["files"], "novel.parquet"]})
+    )
+    text = written(folder.parent)
+    assert "Split (years) Shared 1:1000000:G NORTH 2,900 (290 to 29,000) yes" in words(text)
+    links = {link["table"]: link["on"] for link in unpacked(text, "atlas")["tables"][0]["links"]}
+    assert links["ages/novel"] == {"variant": "variant", "population": "population"}
 
 
-def test_it_shows_every_figure_and_needs_no_other_file(finished, browser):
-    results = td.load(finished)
-    open_report(browser, results.report)
-    assert browser.get_log("browser") == []
-    assert not browser.find_elements(By.CLASS_NAME, "alert")
-    widths = browser.execute_script("return [...document.images].map((image) => image.naturalWidth)")
-    assert len(widths) == sum(len(analysis.figures) for analysis in results.values()) >= 12
-    assert min(widths) > 500
-    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
-    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
-    text = browser.find_element(By.TAG_NAME, "main").text
+def test_intervals_in_years_are_the_stored_ones(alone):
+    """With an uncertain generation time, they are wider than those in generations."""
+    rewrite((folder := alone("ages")) / "ages.parquet", [0], tmrca_high_years=[987_000.0])
+    assert words(written(folder.parent)).count("to 987,000") == 2
+
+
+def test_an_old_result_that_is_not_a_sweep_is_still_not_to_be_quoted(alone):
+    rewrite(path := alone("ages") / "ages.parquet", [0], flags=["not_a_sweep"])
+    table = pq.read_table(path)
+    pq.write_table(table.select([name for name in table.schema.names if name != "sweep_probability"]), path)
+    text = words(written(path.parents[1]))
+    assert "has no age that can be quoted" in text
+    assert "Do not quote: not_a_sweep" in text
+
+
+def test_results_that_are_out_of_date_say_so_first(alone):
+    output = alone("ages").parent
+    page.publish(OutputPaths(str(output)), ["ages"], {"ages": "The map has changed."})
+    assert "The map has changed." in words((output / "report.html").read_text("utf-8"))[:80]
+
+
+def test_methods_and_captions_have_only_what_ran(finished):
+    ages, loci, _, published = map(words, (
+        f"<main>{part}</main>"
+        for part in Path(td.load(finished).report).read_text("utf-8").split('<section id="analysis')[1:]
+    ))  # fmt: skip
+    assert "mask marked" not in ages + loci
+    for unused in ("pooled", "first replicate", "calibrated", "selection coefficient"):
+        assert unused not in published.split("Provenance")[0].replace("Quote model: calibrated", "")
+    used = td.load(finished)["atlas"].table("replicates", status="done")
+    assert re.search(rf"Each fit used {used.carriers.min():.0f}\b", published)
+
+
+def test_analyses_with_nothing_to_draw_claim_no_step(copied):
+    job = td.load(copied)["ages"].provenance.job
+    job["output"] = str(copied.parent / "empty")
+    del job["generation_years"]
+    job["analyses"] = {
+        "absent": {"kind": "allele_age", "variants": ["1:5:G"]},
+        "few": {"kind": "locus_tmrca", "individuals": ["NORTH_00001"]},
+        "scan": {"kind": "sweep_scan", "populations": ["NORTH"], "min_score": 1000},
+        "none": {"kind": "allele_age", "variants": {"from": "scan"}},
+    }
+    text = words(Path(td.run(job, workers=0).report).read_text("utf-8"))
     for expected in (
-        "Smith et al. (2018)",
-        "King and Wakeley 2016",
-        "10⁻⁸ mutations",
-        "100 matched in samples.tsv",
+        "Too few loci",
+        "the genomes have no variant at 1:5",
+        "no candidate",
+        "No allele was dated",
     ):
         assert expected in text
+    for unused in ("could not be drawn", "Markov", "Triangles", "was reduced to", "served as the prior"):
+        assert unused not in text
 
 
-def test_the_table_has_the_stored_ages_and_the_reasons(finished, browser):
-    results = td.load(finished)
-    open_report(browser, results.report)
-    dated, skipped = (results["ages"].table("ages", status=status) for status in ("done", "skipped"))
-    assert cells(titled(browser, "Ages"), "Population") == list(dated.population)
-    assert numbers(titled(browser, "Ages"), "TMRCA (years)") == pytest.approx(
-        list(dated.tmrca_years), rel=0.005
-    )
-    assert cells(titled(browser, "Not dated"), "Reason") == list(skipped.reason)
+@pytest.mark.parametrize("missing_loci", [4, 12, 60])
+def test_the_mean_line_stops_at_a_gap(alone, missing_loci):
+    path = alone("loci") / "loci.parquet"
+    starts = pq.read_table(path)["start"].to_numpy()
+    shift = np.where(starts >= 1_000_000, missing_loci * 5_000, 0)
+    rewrite(path, np.arange(starts.size), start=starts + shift, end=starts + shift + 2_000)
+    x = td.load(path.parents[1])["loci"].plot("genome").axes[0].lines[-1].get_xdata()
+    assert np.nanmin(x) < 0.1 < 1.9 < np.nanmax(x)
+    assert not ((x[:-1] < 1) & (x[1:] > 1)).any()
 
 
-def test_tables_sort_search_and_turn_pages(finished, browser):
-    results = td.load(finished)
-    open_report(browser, results.report)
-    loci, shown = results["loci"].table("loci"), titled(browser, "Loci")
-    click(shown, "Start")
-    click(shown, "Start")
-    starts = sorted(loci.start, reverse=True)
-    assert numbers(shown, "Start") == starts[:12]
-    click(shown, "Next")
-    assert numbers(shown, "Start") == starts[12:24]
-    for _ in ("ascending", "descending"):
-        click(shown, "Robbins")
-        assert loci.robbins_generations.isna().any()
-        assert "" not in cells(shown, "Robbins")
-    shown.find_element(By.TAG_NAME, "input").send_keys("south_00051")
-    assert set(cells(shown, "Group")) == {"SOUTH_00051"}
-    assert shown.find_element(By.TAG_NAME, "output").text == f"1 to 12 of {len(loci) // 2}"
+@pytest.mark.parametrize("seed", range(3))
+def test_the_labels_of_close_points_do_not_overprint(seed):
+    figure, random = Figure(), np.random.default_rng(seed)
+    (axes,) = drawing.panels(figure, height=1.3)
+    axes.set(xlim=(0, 100), ylim=(0, 1))
+    x, y = random.normal(50, 3, 8), random.normal(0.5, 0.03, 8)
+    drawing.name_points(axes, x, y, [f"{age:,}" for age in random.integers(1e3, 3e6, 8)], size=8)
+    figure.draw_without_rendering()
+    boxes = [Text.get_window_extent(text) for text in axes.texts]
+    assert len(boxes) >= 6
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
 
 
-def test_names_stay_text_in_the_page_and_in_figures(finished, browser):
-    report = Path(td.load(finished).report)
-    open_report(browser, report)
-    shown = titled(browser, "Ages")
-    assert AWKWARD in cells(shown, "Population")
-    click(shown, "Population")
-    assert AWKWARD in cells(shown, "Population")
-    assert not browser.find_elements(By.TAG_NAME, "i")
-    first = re.search(r"base64,([^\"]+)", report.read_text("utf-8"))[1]
-    assert AWKWARD in ElementTree.fromstring(base64.b64decode(first)).itertext()
+def test_a_page_shrinks_to_its_limit_and_says_what_it_holds(alone, monkeypatch):
+    many_loci(folder := alone("loci"), groups=4, loci=10_000)
+    whole = written(folder.parent)
+    assert "holds" not in words(whole)
+    monkeypatch.setattr(page, "LIMIT_BYTES", limit := len(whole) - 200_000)
+    text = written(folder.parent)
+    assert 0.97 * limit < len(text.encode()) <= limit
+    held = re.search(r"This page holds ([\d,]+) of the 40,000 rows", text)[1]
+    assert len(unpacked(text, "loci/loci")["_row"]["codes"]) == int(held.replace(",", ""))
 
-
-def test_100_000_ages_fit_and_can_all_be_searched(copied, browser):
-    folder, count, random = copied.parent / "results/ages", 100_000, np.random.default_rng(0)
-    table = pq.read_table(folder / "ages.parquet").take(np.zeros(count, int))
-    factors = random.lognormal(0, 0.7, count)
-    for index, field in enumerate(table.schema):
-        if field.type == pa.float64() and field.name != "effective_size":
-            values = table[index].to_numpy() * factors * random.uniform(0.8, 1.2, count)
-            table = table.set_column(index, field, pa.array(values))
-    names = [
-        f"{random.integers(1, 23)}:{position}:G" for position in random.choice(10**8, count, replace=False)
-    ]
-    pq.write_table(table.set_column(0, table.schema[0], pa.array(names)), folder / "ages.parquet")
-    draws = zarr.open_group(folder / "draws.zarr", use_consolidated=False)
-    for name in ("tmrca_generations", "replicate_row_start", "replicate_row_count"):
-        first = draws[name][0]
-        attributes = dict(draws[name].attrs)
-        draws.create_array(
-            name, data=np.repeat([first], count, axis=0), attributes=attributes, overwrite=True
-        )
-    zarr.consolidate_metadata(folder / "draws.zarr")
-
-    report = Path(td.load(copied.parent / "results").write_report())
-    assert report.stat().st_size < 10_000_000
-    open_report(browser, report)
-    assert not browser.find_elements(By.CLASS_NAME, "alert")
-    shown = titled(browser, "Ages")
-    shown.find_element(By.TAG_NAME, "input").send_keys(names[-1])
-    assert cells(shown, "Variant") == [names[-1]]
-
-
-def test_long_tables_are_cut_to_the_room_that_short_ones_leave():
-    values = np.random.default_rng(0).random(20_000)
-    short, long = (listings.PackedListing.of(Listing("", "", {"x": values[:rows]})) for rows in (500, None))
-    listings.fit([long, short], 20_000)
-    assert (short.rows, long.total_rows) == (500, 20_000)
-    assert 18_000 < len(short.data) + len(long.data) <= 20_000
-
-
-def test_a_cut_table_says_so(finished, tmp_path, monkeypatch):
-    shutil.copytree(finished.parent / "results/loci", tmp_path / "loci")
     monkeypatch.setattr(page, "LIMIT_BYTES", 0)
-    assert "Only the first 12 of" in Path(td.load(tmp_path).write_report()).read_text("utf-8")
+    assert "This plot holds the first 1 of the 4 groups, and one point in" in written(folder.parent)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_streamed_extremes_are_those_of_the_whole_table(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(selection, "_BATCH_ROWS", 70)
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame({"group": random.choice(list("abc"), 600), "value": random.random(600)})
+    table = table.sort_values("group", ignore_index=True) if seed % 2 else table
+    table.loc[random.choice(600, 40), "value"] = np.nan
+    table.to_parquet(tmp_path / "table")
+    ranked = selection.extremes(pq.ParquetFile(tmp_path / "table"), "value", "group", 30)
+    expected = [
+        rows.index
+        for _, own in table.groupby("group")
+        for rows in (own.nsmallest(5, "value"), own.nlargest(5, "value"), own[own.value.isna()].head(5))
+    ]
+    assert list(ranked.rows) == sorted(np.concatenate(expected))
 
 
 def test_cells_keep_whole_numbers_and_round_estimates():
-    columns = {
-        "position": np.array([136608646, np.nan]),
-        "age": np.array([7240.3, 0.012345]),
-        "nothing": np.array([np.nan, np.nan]),
-        "reason": np.array(["s3://user:secret@bucket/a", ""], object),
-    }
-    packed = listings.PackedListing.of(Listing("", "", columns))
-    assert packed.first_page == [("136,608,646", "7,240", "s3://***@bucket/a"), ("", "0.0123", "")]
+    columns = (
+        np.array([136608646, np.nan]),
+        np.array([7240.3, 0.012345]),
+        np.array([-0.5, np.inf]),
+        np.array(["s3://user:secret@bucket/a", ""], object),
+    )
+    assert [[Cells.of(column).text(row) for column in columns] for row in (0, 1)] == [
+        ["136,608,646", "7,240", "-0.500", "s3://***@bucket/a"],
+        ["", "0.0123", "", ""],
+    ]
 
 
 def test_chosen_rows_come_from_the_right_row_groups(finished, copied):
@@ -170,13 +192,44 @@ def test_chosen_rows_come_from_the_right_row_groups(finished, copied):
     assert {name: list(found[name]) for name in names} == whole.select(names).take(rows).to_pydict()
 
 
-def test_a_faulty_figure_costs_only_itself(copied, monkeypatch, caplog):
-    monkeypatch.setattr(AgeCharts, "traces", lambda *_: 1 / 0)
-    results = td.run(copied, workers=0)
-    text = Path(results.report).read_text("utf-8")
-    assert results.complete
+def test_draw_takes_a_row_of_any_analysis(finished, tmp_path):
+    results = td.load(finished)
+    candidate = results["scan"].table("candidates").iloc[0]
+    for row, title in {
+        ("ages", "ages", "variant=1:1000000:G", "population=NORTH"): "Posterior distribution",
+        ("loci", "groups", "group=SOUTH_00051"): "Fitted distribution of times",
+        ("loci", "loci", "group=SOUTH_00051", "start=500000"): "SOUTH_00051, 1, 500,000, 502,000",
+        ("scan", "candidates", f"variant={candidate.variant}", f"population={candidate.population}"): "iHS",
+    }.items():
+        arguments = [str(finished), *row, "-o", str(tmp_path / "row.svg")]
+        assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
+        assert title in (tmp_path / "row.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("age ages", "Did you mean 'ages'"),
+        ("ages age", "draws no rows of 'age'"),
+        ("ages ages NORTH", "Write COLUMN=VALUE"),
+        ("ages ages populaton=NORTH", "Did you mean 'population'"),
+        ("ages ages population=EAST", "No row of ages has population=EAST"),
+        ("ages ages population=NORTH", "2 rows of ages match. Name one by its variant, population"),
+        ("ages ages population=NORTH variant=1:5:G", "It was skipped: the genomes have no variant"),
+        ("ages ages -o row.doc", r"\.pdf, \.svg or \.png"),
+    ],
+)
+def test_draw_names_what_is_wrong(finished, arguments, message):
+    with pytest.raises(td.InputError, match=message):
+        CliRunner().invoke(app, [str(finished), *arguments.split()], catch_exceptions=False)
+
+
+def test_a_faulty_figure_costs_only_itself(alone, monkeypatch, caplog):
+    monkeypatch.setattr(AgeCharts, "posteriors", lambda *_: 1 / 0)
+    output = alone("ages").parent
+    text = written(output)
     assert text.count("ZeroDivisionError") == 1
-    assert text.count("<figure>") == len(results["ages"].figures) - 1
+    assert text.count("<figure>") == len(td.load(output)["ages"].figures) - 1
     assert "could not be drawn" in caplog.text
 
 
@@ -186,19 +239,3 @@ def test_a_faulty_page_costs_no_result_and_leaves_no_stale_report(copied, monkey
     assert results.complete
     assert not Path(results.report).exists()
     assert "`tmrca report` tries again" in caplog.text
-
-
-def test_analyses_with_nothing_to_draw(copied):
-    job = td.load(copied)["ages"].provenance.job
-    job["output"] = str(copied.parent / "empty")
-    del job["generation_years"]
-    job["analyses"] = {
-        "absent": {"kind": "allele_age", "variants": ["1:5:G"]},
-        "few": {"kind": "locus_tmrca", "individuals": ["NORTH_00001"]},
-        "scan": {"kind": "sweep_scan", "populations": ["NORTH"], "min_score": 1000},
-        "none": {"kind": "allele_age", "variants": {"from": "scan"}},
-    }
-    text = Path(td.run(job, workers=0).report).read_text("utf-8")
-    assert "could not be drawn" not in text
-    assert "Too few loci" in text
-    assert "the genomes have no variant at 1:5" in text

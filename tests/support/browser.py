@@ -1,13 +1,17 @@
-"""Headless Chromium, for local files."""
+"""Headless Chromium and Firefox, for local files."""
 
+import base64
 import os
 import shutil
 from contextlib import contextmanager
 
 from selenium import webdriver
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.print_page_options import PrintOptions
 from selenium.webdriver.support.wait import WebDriverWait
 
 CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
+FIREFOX, GECKO = shutil.which("firefox-esr") or shutil.which("firefox"), shutil.which("geckodriver")
 FLAGS = (
     "--headless",
     "--disable-gpu",
@@ -17,7 +21,7 @@ FLAGS = (
     "--disable-component-update",
     "--disable-sync",
     "--hide-scrollbars",
-    "--window-size=1120,900",
+    "--window-size=1280,900",
 )
 
 
@@ -33,8 +37,43 @@ def chromium(profile):
         yield browser
 
 
+@contextmanager
+def firefox():
+    options = webdriver.FirefoxOptions()
+    options.binary_location = FIREFOX
+    for flag in ("--headless", "--width=1280", "--height=900"):
+        options.add_argument(flag)
+    # The page is a local file, and the browser has no call to look for a network.
+    for service in ("network.captive-portal-service", "network.connectivity-service"):
+        options.set_preference(f"{service}.enabled", False)
+    options.set_preference("network.dns.disabled", True)
+    with webdriver.Firefox(options, webdriver.FirefoxService(GECKO)) as browser:
+        yield browser
+
+
+def wait_for(browser, selector):
+    return WebDriverWait(browser, 60, 0.02).until(lambda _: browser.find_element(By.CSS_SELECTOR, selector))
+
+
 def open_report(browser, path):
     browser.get(f"file://{path}")
-    WebDriverWait(browser, 60, 0.05).until(
-        lambda _: browser.execute_script("return !document.querySelector('.listing:not([data-ready])')")
-    )
+    wait_for(browser, "body[data-ready]")
+
+
+@contextmanager
+def phone(browser, width=360):
+    """For Chromium, whose window cannot be so narrow."""
+    screen = {"width": width, "height": 740, "deviceScaleFactor": 1, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    try:
+        yield
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def printed(browser, paper):
+    """The PDF that the browser prints on this paper."""
+    options = PrintOptions()
+    options.set_page_size(getattr(PrintOptions, paper))
+    options.shrink_to_fit = False
+    return base64.b64decode(browser.print_page(options))

@@ -1,15 +1,17 @@
 """What the analyses' charts share. Margins are fixed, as matplotlib's own layout doubles a chart's cost."""
 
+import itertools
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from tmrca_dask.analyses.section import Panel
 from tmrca_dask.core.storage import natural_order
 
 WIDTH_INCHES = 9.0
@@ -24,6 +26,7 @@ _LEGEND_CHARACTERS = 104
 _LABEL_CHARACTERS = 30
 _CHARACTER_INCHES = 0.08
 _VECTOR_POINTS = 1_000
+_DIRECTIONS = ((0, 1), (1, 0), (-1, 0), (1, 1), (-1, 1), (0, -1), (1, -1), (-1, -1))
 
 
 def label(text: object, most: int = _LABEL_CHARACTERS) -> str:
@@ -90,7 +93,7 @@ def _plain_number(value: float, _: object = None) -> str:
     for size, suffix in ((1e9, "G"), (1e6, "M")):
         if abs(value) >= size:
             return f"{value / size:.4g}{suffix}"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.7g}"
 
 
 def linear_axis(axes: Axes, which: Literal["x", "y"], ticks: int = 5, *, whole: bool = False) -> None:
@@ -157,6 +160,28 @@ class GenomeAxis:
             axes.set_xlabel("Contig")
 
 
+def name_points(axes: Axes, x: np.ndarray, y: np.ndarray, texts: Sequence[str], size: float = 7.5) -> None:
+    """Each beside its point, or on a thread where that place is taken. The first have the first choice,
+    and one with no room is left out. Call it once the axes have their limits."""
+    to_points = 72 / axes.figure.dpi
+    places = axes.transData.transform(np.column_stack([x, y])) * to_points
+    left, bottom, right, top = np.array(axes.bbox.extents) * to_points
+    taken = [(*place, 2.5, 2.5) for place in places]
+    for text, data, (across, up) in zip(texts, zip(x, y, strict=True), places, strict=True):
+        # Widths are estimated, generously, since measuring text is slow.
+        wide, tall = 0.36 * size * len(text) + 1, 0.6 * size
+        for reach, (sideways, upward) in itertools.product((4, 14, 26), _DIRECTIONS):
+            shift = sideways * (wide + reach), upward * (tall + reach)
+            a, b = across + shift[0], up + shift[1]
+            inside = left + wide <= a <= right - wide and bottom + tall <= b <= top + tall
+            if inside and all(abs(a - c) >= wide + w or abs(b - d) >= tall + t for c, d, w, t in taken):
+                taken.append((a, b, wide, tall))
+                style: Any = {"textcoords": "offset points", "size": size, "ha": "center", "va": "center"}
+                thread = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0}
+                axes.annotate(text, data, shift, arrowprops=thread if reach > 4 else None, **style)
+                break
+
+
 def violin(grid: np.ndarray, density: np.ndarray, middle: float, thickness: float) -> np.ndarray:
     """The outline of a density that lies along x, without its invisible tails."""
     seen = np.flatnonzero(density > 0.01 * density.max())
@@ -172,3 +197,58 @@ def named_rows(axes: Axes, labels: Sequence[str]) -> None:
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
+
+
+def broken(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[lines, points] as one line with breaks."""
+    breaks = np.full((len(x), 1), np.nan)
+    return np.hstack([x, x[:, -1:]]).ravel(), np.hstack([y, breaks]).ravel()
+
+
+def draw_panels(figure: Figure, titled: Sequence[tuple[str, Panel]], top: float = 0.55) -> None:
+    """Panels that are alike share one legend."""
+    across = 3 if len(titled) == 3 else min(len(titled), 2)
+    height = 2.6 if len(titled) == 1 else 2.0
+    keys = []
+    every = panels(figure, len(titled), across=across, height=height, top=top, left=0.95, gap=(0.95, 1.05))
+    for axes, (title, panel) in zip(every, titled, strict=True):
+        draw_panel(axes, panel, 3 if across == 3 else 5)
+        key = axes.get_legend_handles_labels()[1]
+        if key and key not in keys:
+            keys.append(key)
+            style: Any = {"fontsize": 7.5, "borderpad": 0, "columnspacing": 0.8, "handletextpad": 0.3}
+            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(key), **style)
+        axes.set_title(label(title, 108 // across), pad=17)
+
+
+def draw_panel(axes: Axes, panel: Panel, x_ticks: int) -> None:
+    layers = [layer for layer in panel.layers if layer.x.size]
+    for layer in layers:
+        style: Any = {"color": layer.colour, "label": label(layer.name) if layer.name else "_"}
+        if layer.kind == "area":
+            axes.fill_between(layer.x, layer.y, alpha=0.45, linewidth=0, **style)
+        elif layer.kind == "line":
+            vertices = np.column_stack([layer.x, layer.y])
+            pieces = np.split(vertices, np.flatnonzero(np.isnan(layer.y)))
+            lines = [line for piece in pieces if (line := piece[~np.isnan(piece[:, 1])]).size]
+            axes.add_collection(LineCollection(lines, linewidth=1.1 * layer.size, **style))
+        else:
+            axes.plot(layer.x, layer.y, "o", markersize=3.5 * layer.size, markeredgewidth=0, **style)
+    axes.autoscale_view()
+    if panel.band:
+        axes.axvspan(*panel.band, color=PALE, linewidth=0, zorder=0)
+    if panel.rule is not None:
+        axes.axvline(panel.rule, color=INK, linewidth=0.8)
+    axes.set(xlabel=label(panel.x_label, 60), ylabel=label(panel.y_label, 40))
+    scales: dict[Literal["x", "y"], tuple[bool, int]] = {"x": (panel.log_x, x_ticks), "y": (panel.log_y, 4)}
+    for which, (log, ticks) in scales.items():
+        values = np.concatenate([getattr(layer, which) for layer in layers])
+        if log:
+            log_axis(axes, which, values[values > 0].min(), np.nanmax(values), ticks + 1)
+        else:
+            linear_axis(axes, which, ticks)
+    if panel.downward:
+        axes.invert_yaxis()
+    if not panel.y_label:
+        axes.set_yticks([])
+        axes.spines["left"].set_visible(False)

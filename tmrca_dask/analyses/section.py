@@ -21,6 +21,20 @@ if TYPE_CHECKING:
 Columns = dict[str, np.ndarray]
 """A table by column. An empty number is NaN, and empty text is ""."""
 
+SPELLINGS = {
+    "tmrca": "TMRCA",
+    "ess": "ESS",
+    "rhat": "R\N{NON-BREAKING HYPHEN}hat",
+    "ihs": "iHS",
+    "nsl": "nSL",
+    "h2_h1": "H2/H1",
+    "cm_per_mb": "cM/Mb",
+    "q_value": "q value",
+    "non_carriers": "Non-carriers",
+    "bp": "(bp)",
+}
+"""For headings that are made from columns' names."""
+
 
 class Stored(Protocol):
     """One analysis's finished results."""
@@ -52,13 +66,6 @@ class Stored(Protocol):
         """The finished analyses that were made from this one's tables."""
 
 
-class Fact(NamedTuple):
-    """A headline number."""
-
-    value: str
-    meaning: str
-
-
 @dataclass(frozen=True)
 class Chart:
     name: str
@@ -68,17 +75,6 @@ class Chart:
     draw: Callable[..., None]
     """Reads what it needs and fills an empty figure, so that a fault costs this chart alone. Python callers
     may add keywords that choose what it shows."""
-
-
-@dataclass(frozen=True)
-class Listing:
-    """A table that readers can sort and search. The page cuts one that is too long, and says so."""
-
-    title: str
-    caption: str
-    columns: Columns
-    """By heading. Those with no value are left out."""
-    page_rows: int = 12
 
 
 @dataclass(frozen=True)
@@ -114,6 +110,8 @@ class Panel:
     """The x of a vertical line."""
     band: tuple[float, float] | None = None
     """A shaded stretch of x."""
+    downward: bool = False
+    """Whether y counts from the top."""
 
 
 @dataclass(frozen=True)
@@ -142,6 +140,13 @@ class Flags(NamedTuple):
     meanings: Mapping[str, str]
     unsound: Sequence[str] = ()
     """Those with which a row must not be quoted."""
+
+    def allow(self, raised: str) -> bool:
+        return set(self.unsound).isdisjoint(raised.split(","))
+
+    def sound(self, column: np.ndarray) -> np.ndarray:
+        allowed = {raised: self.allow(raised) for raised in set(column)}
+        return np.fromiter(map(allowed.get, column), bool, column.size)
 
 
 @dataclass(frozen=True)
@@ -188,7 +193,7 @@ class Track:
     """A table with a `TableView`, whose rows are marked at their own `value`."""
 
 
-Block = Chart | TableView | Track | Listing | Glossary
+Block = Chart | TableView | Track | Glossary
 
 
 @dataclass(frozen=True)
@@ -196,13 +201,21 @@ class Section:
     """All of its text is plain, and is escaped by the page."""
 
     title: str
-    facts: Sequence[Fact]
+    findings: Sequence[str]
+    """A few plain sentences with numbers and units, with which the page opens."""
     blocks: Sequence[Block]
     methods: str
     """A paragraph for a paper, with this run's settings."""
     references: Sequence[str]
-    findings: Sequence[str] = ()
-    """A few plain sentences with numbers and units, with which the page opens."""
+
+    @property
+    def views(self) -> dict[str, TableView]:
+        return {block.table: block for block in self.blocks if isinstance(block, TableView)}
+
+    def flags(self, table: str) -> Flags | None:
+        """A table that is not declared shares those of the first that is."""
+        view = self.views.get(table) or next(iter(self.views.values()), None)
+        return view.flags if view else None
 
 
 def rounded(value: float) -> str:
@@ -213,9 +226,10 @@ def rounded(value: float) -> str:
     return f"{near:#.3g}" if 0 < abs(near) < 100 else f"{near:,.0f}"
 
 
-def span(values: np.ndarray) -> str:
+def span(values: np.ndarray, *, whole: bool = False) -> str:
     """From the least to the greatest, or one number if they round alike."""
-    return " to ".join(dict.fromkeys(map(rounded, (values.min(), values.max())))) if values.size else ""
+    written = "{:,.0f}".format if whole else rounded
+    return " to ".join(dict.fromkeys(map(written, (values.min(), values.max())))) if values.size else ""
 
 
 class TimeUnit(NamedTuple):
@@ -226,6 +240,22 @@ class TimeUnit(NamedTuple):
 def time_unit(job: Mapping[str, Any]) -> TimeUnit:
     years = job.get("generation_years")
     return TimeUnit("years", years) if years else TimeUnit("generations", 1.0)
+
+
+def time_of(columns: Mapping[str, Any], stem: str, unit: TimeUnit) -> Any:
+    """From `STEM_years` where that is stored, since its interval may allow for the generation time too."""
+    name = f"{stem}_{unit.name}"
+    return columns[name] if name in columns else columns[f"{stem}_generations"] * unit.per_generation
+
+
+def estimate(row: Mapping[str, Any], stem: str, unit: TimeUnit) -> str:
+    """A time with its unit and interval, for a sentence."""
+    value, low, high = (rounded(time_of(row, stem + end, unit)) for end in ("", "_low", "_high"))
+    return f"{value} {unit.name}" + f" (95% interval {low} to {high})" * bool(low)
+
+
+def one_row(stored: Stored, table: str, row: int) -> dict[str, Any]:
+    return {name: values[0] for name, values in stored.columns(table, rows=np.array([row])).items()}
 
 
 def select(columns: Columns, rows: np.ndarray) -> Columns:

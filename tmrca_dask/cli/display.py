@@ -1,13 +1,15 @@
 """Results, plans and statuses, as text for the terminal."""
 
+import os
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
+from rich.cells import cell_len, set_cell_size
 
 from tmrca_dask.core import storage
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LOG_WIDTH = 10_000
+_GAP = 2
 
 
 def plain(text: str) -> str:
@@ -35,23 +38,51 @@ def say(text: str) -> None:
     print(plain(text), flush=True)
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name in header:
-        table.add_column(name, overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    console = Console(
-        markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else _LOG_WIDTH
+def _width() -> int:
+    """Logs and pipes get whole lines."""
+    return (
+        shutil.get_terminal_size().columns if sys.stdout.isatty() or "COLUMNS" in os.environ else _LOG_WIDTH
     )
-    with console.capture() as capture:
-        console.print(table)
-    print(*(line.rstrip() for line in capture.get().splitlines()), sep="\n", flush=True)
+
+
+def _wrapped(text: str, first: str = "", indent: int = 2) -> list[str]:
+    """Broken only at spaces, so that variants, flags and paths stay whole."""
+    lines = textwrap.wrap(
+        plain(text),
+        _width(),
+        initial_indent=plain(first),
+        subsequent_indent=" " * indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return lines or [plain(first).rstrip()]
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """The last columns, where they do not fit, go under each row."""
+    cells = [[" ".join(plain(cell).split()) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    fitting = max(sum(end - _GAP <= _width() for end in accumulate(width + _GAP for width in widths)), 1)
+    lines = []
+    for row in cells:
+        lines.append((" " * _GAP).join(map(set_cell_size, row[:fitting], widths)).rstrip())
+        if row is cells[0]:
+            lines.append("─" * min(sum(widths[:fitting]) + _GAP * (fitting - 1), _width()))
+        elif rest := [
+            f"{name}: {cell}" for name, cell in zip(header[fitting:], row[fitting:], strict=True) if cell
+        ]:
+            lines += _wrapped("; ".join(rest), " " * 4, 6)
+    print(*lines, sep="\n", flush=True)
 
 
 def show_statements(title: str, statements: Mapping[str, str]) -> None:
-    width = max(map(len, statements), default=0)
-    say("\n".join([title, *(f"  {topic:{width}}  {text}" for topic, text in statements.items())]))
+    width = min(max(map(len, statements), default=0), _width() // 4)
+    lines = [
+        line
+        for topic, text in statements.items()
+        for line in _wrapped(text, f"  {topic:{width}}  ", width + 4)
+    ]
+    say("\n".join([title, *lines]))
 
 
 def show_results(job: "Job") -> None:
@@ -68,7 +99,7 @@ def show_results(job: "Job") -> None:
         if summary.rows:
             show_table(summary.header, summary.rows)
         for note in dict.fromkeys([*summary.notes, *(provenance.notes if provenance else ())]):
-            say(note)
+            say("\n".join(_wrapped(note)))
 
 
 def show_plan(plan: "Plan") -> None:
@@ -107,17 +138,7 @@ def show_status(statuses: Mapping[str, "AnalysisStatus"]) -> None:
     if rows:
         show_table(("analysis", "stage", "done", "skipped", "failed", "to do"), rows)
     for name, status in statuses.items():
-        say(f"{name}: {_state(status)}")
-
-
-def _state(status: "AnalysisStatus") -> str:
-    if not status.started:
-        return "not started."
-    if status.outdated:
-        return "the job has changed since its last run. `tmrca plan` shows what would be computed."
-    if not status.collected:
-        return "unfinished. Its tables are not yet those of this run."
-    return "finished, with failures." if status.failed_units else "complete."
+        say("\n".join(_wrapped(f"{name}: {status.state}")))
 
 
 def show_failures(statuses: Mapping[str, "AnalysisStatus"], *, verbose: bool) -> None:

@@ -1,5 +1,6 @@
 """An analysis's charts as matplotlib figures, and as files."""
 
+import base64
 import importlib
 import io
 import warnings
@@ -12,6 +13,7 @@ from tmrca_dask.analyses.drawing import GREY, INK, PALE
 from tmrca_dask.analyses.section import Chart, Section
 from tmrca_dask.results.stored import StoredResults
 
+_SCREEN_DOTS_PER_INCH = 150
 _STYLE: Any = {
     "font.family": "sans-serif",
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
@@ -71,8 +73,25 @@ def draw(chart: Chart, figure: Figure | None = None, **choice: Any) -> Figure:
 def render(chart: Chart, file_format: str, dots_per_inch: int = 300) -> bytes:
     """In SVG and PDF, the resolution applies only to clouds of points that are too dense for vectors."""
     file = io.BytesIO()
+    # By this, our own files are told from a user's of the same name.
+    maker = {"Software" if file_format == "png" else "Creator": "tmrca-dask"}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         # A browser has the fonts for names in other scripts, even where matplotlib does not.
         warnings.filterwarnings("ignore" if file_format == "svg" else "default", "Glyph .* missing")
-        draw(chart).savefig(file, format=file_format, dpi=dots_per_inch)
+        draw(chart).savefig(file, format=file_format, dpi=dots_per_inch, metadata=maker)
     return file.getvalue()
+
+
+class PackedChart:
+    """As an image, a chart can run no script and share no identifier with the page."""
+
+    def __init__(self, chart: Chart) -> None:
+        self.data = base64.b64encode(render(chart, "svg", _SCREEN_DOTS_PER_INCH)).decode()
+
+    @property
+    def size_bytes(self) -> int:
+        return len(self.data)
+
+    def shrink(self, share: float) -> bool:
+        self.data = ""
+        return False

@@ -1,4 +1,4 @@
-"""One row's chains and tracts, from the stored arrays."""
+"""Rows' chains and tracts, from the stored arrays."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,45 +12,58 @@ from tmrca_dask.core.messages import listed
 
 def dated_rows(stored: Stored, variant: str | None, population: str | None) -> np.ndarray:
     """The rows of `ages` that are done, and of this variant and population where those are given."""
-    ages = stored.columns("ages", ("variant", "population", "status"))
-    done = found = ages["status"] == "done"
+    done = np.flatnonzero(stored.columns("ages", ["status"])["status"] == "done")
+    ages = stored.columns("ages", ("variant", "population"), done)
+    found = np.ones(done.size, bool)
     for column, wanted in (("variant", variant), ("population", population)):
-        found = found & (wanted is None or ages[column] == wanted)
+        found &= wanted is None or ages[column] == wanted
     if not found.any():
-        dated = [f"{ages['variant'][row]} in {ages['population'][row]}" for row in np.flatnonzero(done)]
+        dated = [f"{name} in {group}" for name, group in zip(*ages.values(), strict=True)]
         raise InputError(f"{stored.name} has no such age. It dated {listed(dated) or 'nothing'}.")
-    return np.flatnonzero(found)
+    return done[found]
 
 
 class RowArrays:
+    """Reads many rows at once, since each read unpacks a whole chunk."""
+
     def __init__(self, stored: Stored) -> None:
         self._stored = stored
         self._opened: dict[str, Any] = {}
 
     def quantiles(self, rows: np.ndarray) -> np.ndarray:
         """[rows, quantiles], in generations."""
-        return np.asarray(self._array("draws", "tmrca_generations").oindex[rows])
+        return self._take("draws", "tmrca_generations", rows)
 
     def chains(self, row: int) -> list[np.ndarray]:
         """For each replicate, its [chains, draws] of the star genealogy's age in generations."""
-        (padded,) = self._ragged("draws", "replicate_row", row, ["star_generations"]).values()
-        return [draws[:, np.isfinite(draws[0])] for draws in padded]
+        return self.chains_of(np.array([row]))[0]
 
-    def tracts(self, row: int) -> tuple[Columns, Columns]:
+    def chains_of(self, rows: np.ndarray, most_replicates: int | None = None) -> list[list[np.ndarray]]:
+        found = self._ragged("draws", "replicate_row", rows, ["star_generations"], most_replicates)
+        return [[draws[:, np.isfinite(draws[0])] for draws in own["star_generations"]] for own in found]
+
+    def tracts(self, rows: np.ndarray) -> list[tuple[Columns, Columns]]:
         """The first replicate's tracts, and their mutations, whose `mutation_tract` counts within them."""
-        first = int(self._array("draws", "replicate_row_start")[row])
+        firsts = self._take("draws", "replicate_row_start", rows)
         ends = ("left_position", "right_position", "left_censored", "right_censored")
         mutations = self._ragged(
-            "tracts", "mutation", first, ("mutation_tract", "mutation_position", "mutation_probability")
+            "tracts", "mutation", firsts, ("mutation_tract", "mutation_position", "mutation_probability")
         )
-        mutations["mutation_tract"] -= self._array("tracts", "tract_start")[first]
-        return self._ragged("tracts", "tract", first, ends), mutations
+        for own, start in zip(mutations, self._take("tracts", "tract_start", firsts), strict=True):
+            own["mutation_tract"] -= start
+        return list(zip(self._ragged("tracts", "tract", firsts, ends), mutations, strict=True))
 
-    def _ragged(self, store: str, dimension: str, row: int, names: Sequence[str]) -> Columns:
-        start, count = (int(self._array(store, f"{dimension}_{part}")[row]) for part in ("start", "count"))
-        return {name: self._array(store, name)[start : start + count] for name in names}
+    def _ragged(
+        self, store: str, dimension: str, rows: np.ndarray, names: Sequence[str], most: int | None = None
+    ) -> list[Columns]:
+        starts, counts = (self._take(store, f"{dimension}_{part}", rows) for part in ("start", "count"))
+        counts = np.minimum(counts, most) if most else counts
+        ends = np.cumsum(counts)
+        entries = np.arange(counts.sum()) + np.repeat(starts - ends + counts, counts)
+        pieces = {name: np.split(self._take(store, name, entries), ends[:-1]) for name in names}
+        return [{name: pieces[name][index] for name in names} for index in range(rows.size)]
 
-    def _array(self, store: str, name: str) -> Any:
+    def _take(self, store: str, name: str, rows: np.ndarray) -> np.ndarray:
         if store not in self._opened:
             self._opened[store] = self._stored.arrays(store)
-        return self._opened[store][name]
+        return np.asarray(self._opened[store][name].oindex[rows])

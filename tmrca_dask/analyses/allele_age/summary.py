@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from typing import Any
 
 import pyarrow as pa
@@ -23,10 +24,10 @@ def summarise_ages(batches: Iterable[pa.RecordBatch]) -> Summary:
         for flags, count in Counter(batch["flags"].to_pylist()).items():
             raised.update(dict.fromkeys(flags.split(",") if flags else (), count))
     unit = "years" if shown and "tmrca_years" in shown[0] else "generations"
-    header = ["variant", "population", "frequency", f"TMRCA, {unit} (95%)", "selection", "ESS", "flags"]
+    header = ["variant", "population", "frequency", f"TMRCA, {unit} (95%)", "selection", "P(sweep)", "flags"]
     rows = [_cells(row, unit) for row in shown]
-    if not any(row[4] for row in rows):
-        header, *rows = ([*row[:4], *row[5:]] for row in (header, *rows))
+    used = [index < 4 or any(row[index] for row in rows) for index in range(len(header))]
+    header, *rows = (list(compress(row, used)) for row in (header, *rows))
     notes = [f"{flag}: {meaning}" for flag, meaning in FLAGS.items() if raised[flag]]
     if statuses.total() > len(shown):
         counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
@@ -36,7 +37,7 @@ def summarise_ages(batches: Iterable[pa.RecordBatch]) -> Summary:
 
 def _cells(row: Mapping[str, Any], unit: str) -> list[str]:
     def number(name: str) -> str:
-        return "" if row[name] is None else rounded(row[name])
+        return "" if row.get(name) is None else rounded(row[name])
 
     which = [row["variant"], row["population"], number("frequency")]
     if row["status"] != "done":
@@ -44,4 +45,4 @@ def _cells(row: Mapping[str, Any], unit: str) -> list[str]:
     flags = (row["flags"] or "").split(",")
     age = f"{number(f'tmrca_{unit}')} ({number(f'tmrca_low_{unit}')} to {number(f'tmrca_high_{unit}')})"
     age = f"unsound: {age}" if set(flags) & set(UNSOUND) else age
-    return [*which, age, number("selection_coefficient"), f"{row['ess']:,.0f}", ", ".join(flags)]
+    return [*which, age, number("selection_coefficient"), number("sweep_probability"), ", ".join(flags)]

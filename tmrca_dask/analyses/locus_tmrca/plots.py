@@ -9,32 +9,28 @@ from matplotlib.lines import Line2D
 
 from tmrca_dask.analyses import drawing
 from tmrca_dask.analyses.drawing import GREY, INK, PALETTE, label
+from tmrca_dask.analyses.locus_tmrca.findings import findings
+from tmrca_dask.analyses.locus_tmrca.views import group_views, locus_views
 from tmrca_dask.analyses.section import (
     Block,
     Chart,
     Columns,
-    Fact,
-    Listing,
     Section,
     Stored,
     mask_sentence,
     rates_sentence,
     select,
-    span,
     time_unit,
 )
-from tmrca_dask.core.messages import counted
 from tmrca_dask.inputs.samples import ALL
 
 _FEATURED_GROUPS = 4
 _DRAWN_LOCI = 40_000
-_LISTED_LOCI = 10_000
-_OLDEST_LOCI = 100
 _MOST_POPULATIONS = 60
 _TRACK_BINS = 200
 _FEWEST_TO_AVERAGE = 5
-_TIMES = ("tmrca", "tmrca_low", "tmrca_high", "tang", "robbins")
-_LOCUS_COLUMNS = ("group", "contig", "start", "end", "callable_bp", "differences")
+_VISIBLE_GAP = 1e-3
+"""Of the plot's width: about a pixel."""
 _REFERENCES = (
     "King L, Wakeley J (2016). Empirical Bayes estimation of coalescence times from nucleotide sequence "
     "data. Genetics 204:249-257.",
@@ -45,7 +41,7 @@ _REFERENCES = (
 
 def section(stored: Stored) -> Section:
     loci = _Loci(stored)
-    return Section("The TMRCA of each locus", loci.facts(), loci.blocks(), loci.methods(), _REFERENCES)
+    return Section("The TMRCA of each locus", findings(stored), loci.blocks(), loci.methods(), _REFERENCES)
 
 
 class _Loci:
@@ -63,33 +59,24 @@ class _Loci:
         alone = leaders.size == 1 or self.fitted.size <= _FEATURED_GROUPS
         self.featured = list(self.fitted[:_FEATURED_GROUPS] if alone else self.fitted[spread])
 
-    def facts(self) -> list[Fact]:
-        noun = "genome" if self.stored.params.within == "individual" else "population"
-        count = len(set(self.groups["group"]))
-        facts = [
-            Fact(counted(count, noun), f"{self.fitted.size:,} with enough loci for empirical Bayes"),
-            Fact(f"{self.sizes.sum() // count:,} loci", f"with callable bases in the average {noun}"),
-        ]
-        if self.fitted.size:
-            means = self.groups["mean_generations"][self.fitted] * self.unit.per_generation
-            facts.append(Fact(span(means), f"{self.unit.name}: mean TMRCA on {self.chromosomes}"))
-        return facts
-
     def blocks(self) -> list[Block]:
         some = (
-            f" Shown for {len(self.featured)} of the {self.fitted.size:,} groups, on {self.chromosomes}."
+            f" Shown for {len(self.featured)} of the {self.fitted.size:,} groups, on {self.chromosomes}. "
+            "Open a group's row for its own."
             if self.fitted.size > len(self.featured)
             else ""
         )
         thinned = f" At most {_DRAWN_LOCI:,} evenly spaced loci are drawn." * int(
             self.sizes.max() > _DRAWN_LOCI
         )
+        robbins = " Robbins' estimate stops where its variance passes the cutoff." * self.has_robbins
         charts = [
             Chart(
                 "distributions",
                 "Fitted distributions of times",
-                f"The share of loci by the logarithm of their TMRCA, on {self.chromosomes}. Where there are "
-                "many genomes, each population's are averaged. Points mark the means."
+                f"The share of loci by the logarithm of their TMRCA, on {self.chromosomes}. Points mark the "
+                "means."
+                + " Each population's groups are averaged." * (self.fitted.size > len(PALETTE))
                 + f" Only the first {_MOST_POPULATIONS} are drawn."
                 * (len(set(self.groups["population"])) > _MOST_POPULATIONS),
                 self.distributions,
@@ -106,19 +93,26 @@ class _Loci:
                 "From a count to a time",
                 "As in King and Wakeley's figure 10. Tang's estimate is proportional to the count. Empirical "
                 "Bayes learns from all loci that high counts are partly luck, and that a locus with none "
-                f"still has an age. Robbins' estimate stops where its variance passes the cutoff.{some}",
+                f"still has an age.{robbins}{some}",
                 self.calibration,
             ),
             Chart(
                 "genome",
                 "Times along the genome",
                 "Each point is a locus's posterior mean, and the line is their local "
-                f"average.{some}{thinned}",
+                f"average, which stops at gaps.{some}{thinned}",
                 self.along_genome,
             ),
         ]
-        listings = [self.group_listing(), self.comparison_listing(), self.locus_listing()]
-        return [*(charts if self.featured else ()), *filter(None, listings)]
+        if not self.featured:
+            return [*group_views(self.stored), *locus_views()]
+        first, *by_count, genome = charts
+        return [first, *group_views(self.stored), genome, *locus_views(), *by_count]
+
+    @cached_property
+    def has_robbins(self) -> bool:
+        times = self.stored.columns("calibration", ["robbins_generations"])["robbins_generations"]
+        return bool(np.isfinite(times).any())
 
     def name(self, group: int) -> str:
         name, population = self.groups["group"][group], self.groups["population"][group]
@@ -244,66 +238,6 @@ class _Loci:
             drawing.log_axis(axes, "y", every.min(), every.max(), 4)
             genome.mark(axes, named=axes is rows[-1])
 
-    def times(self, table: Columns, headings: dict[str, str]) -> Columns:
-        return {
-            heading: table[f"{name}_generations"] * self.unit.per_generation
-            for name, heading in headings.items()
-        }
-
-    def group_listing(self) -> Listing:
-        groups, mean = self.groups, f"Mean TMRCA ({self.unit.name})"
-        columns = {
-            **{
-                name.capitalize(): groups[name]
-                for name in ("group", "population", "chromosomes", "haplotypes")
-            },
-            "Loci": groups["loci"],
-            "Callable bases": groups["callable_bp"],
-            **self.times(
-                groups, {"mean": mean, "mean_low": "95% low", "mean_high": "95% high", "median": "Median"}
-            ),
-            "Loci with several trees": groups["four_gamete_failed_loci"],
-            "Why not fitted": groups["reason"],
-        }
-        return Listing("Groups", "From groups.parquet.", columns)
-
-    def comparison_listing(self) -> Listing | None:
-        if not self.stored.row_count("comparison"):
-            return None
-        table = self.stored.columns("comparison")
-        columns = {
-            **{name.capitalize(): table[name] for name in ("group", "other", "chromosomes")},
-            "Shared loci": table["shared_loci"],
-            **self.times(table, {"mean": f"Mean TMRCA ({self.unit.name})", "other_mean": "The other's"}),
-            "Ratio": table["ratio"],
-            "95% low": table["ratio_low"],
-            "95% high": table["ratio_high"],
-        }
-        return Listing("Groups compared", "On the loci that both have. From comparison.parquet.", columns)
-
-    def locus_listing(self) -> Listing | None:
-        total, rows, caption = self.sizes.sum(), None, "From loci.parquet."
-        if not total or (total > _LISTED_LOCI and not self.featured):
-            return None
-        if total > _LISTED_LOCI:
-            oldest = []
-            for drawn in map(self.rows_of, self.featured):
-                times = self.stored.columns("loci", ["tmrca_generations"], drawn)["tmrca_generations"]
-                oldest.append(np.sort(drawn[np.argsort(-times, kind="stable")[:_OLDEST_LOCI]]))
-            rows = np.concatenate(oldest)
-            caption = f"The {_OLDEST_LOCI} oldest drawn for each group. loci.parquet has {total:,} rows."
-        table = self.stored.columns(
-            "loci", [*_LOCUS_COLUMNS, *(f"{name}_generations" for name in _TIMES)], rows
-        )
-        if rows is not None:
-            table = select(table, np.argsort(-table["tmrca_generations"], kind="stable"))
-        headings = (f"TMRCA ({self.unit.name})", "95% low", "95% high", "Tang", "Robbins")
-        columns = {
-            **{name.replace("_bp", " bases").capitalize(): table[name] for name in _LOCUS_COLUMNS},
-            **self.times(table, dict(zip(_TIMES, headings, strict=True))),
-        }
-        return Listing("Loci" if rows is None else "The oldest loci", caption, columns)
-
     def methods(self) -> str:
         job, params = self.stored.job, self.stored.params
         where = (
@@ -317,14 +251,21 @@ class _Loci:
             else f"We split each population's haplotypes into two clades (Tang et al. 2002) {where}, and "
             "took the mean number of differences between the clades."
         )
+        estimating = (
+            "The time to the most recent common ancestor (TMRCA) of each locus was estimated by empirical "
+            "Bayes (King and Wakeley 2016): a smooth distribution of times was fitted to all loci of a "
+            "group, each with its own callable length, and served as the prior for each locus's posterior "
+            "mean and 95% interval."
+            if self.fitted.size
+            else "No group had a distribution of times fitted, so each locus has only the estimate of "
+            "Tang et al. (2002), which is proportional to its count."
+        )
         return (
-            f"{counting}{mask_sentence(job)} The time to the most recent common ancestor (TMRCA) of each "
-            "locus was estimated by empirical Bayes (King and Wakeley 2016): a smooth distribution of times "
-            "was fitted to all loci of a group, each with its own callable length, and served as the prior "
-            "for each locus's posterior mean and 95% interval. Robbins' estimator is given where its "
-            f"variance was under {params.variance_cutoff:g}. {rates_sentence(job)}"
-            + " That rate was scaled by each locus's relative rate."
-            * bool(params.loci.rate_column)
+            f"{counting}{mask_sentence(job)} {estimating}"
+            + f" Robbins' estimator is given where its variance was under {params.variance_cutoff:g}."
+            * self.has_robbins
+            + f" {rates_sentence(job)}"
+            + " That rate was scaled by each locus's relative rate." * bool(params.loci.rate_column)
         )
 
 
@@ -334,10 +275,10 @@ def _local_means(x: np.ndarray, values: np.ndarray, contig: np.ndarray) -> tuple
     run = max(10, x.size // _TRACK_BINS)
     points = []
     steps = np.diff(x[order])
-    breaks = (np.diff(contig[order]) != 0) | (steps > 2 * run * steps.mean())
-    for own in np.split(order, np.flatnonzero(breaks) + 1):
-        if own.size >= 2 * run:
-            points += [(x[rows].mean(), values[rows].mean()) for rows in np.array_split(own, own.size // run)]
-            points.append((np.nan, np.nan))
+    gap = max(3 * np.median(steps), _VISIBLE_GAP * np.ptp(x)) if steps.size else 0
+    for own in np.split(order, np.flatnonzero((np.diff(contig[order]) != 0) | (steps > gap)) + 1):
+        if own.size >= 2 * _FEWEST_TO_AVERAGE:
+            runs = np.array_split(own, max(own.size // run, 2))
+            points += [*((x[rows].mean(), values[rows].mean()) for rows in runs), (np.nan, np.nan)]
     along, means = np.reshape(points, (-1, 2)).T
     return along, means

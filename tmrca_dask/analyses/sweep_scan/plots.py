@@ -8,28 +8,26 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from tmrca_dask.analyses import drawing
-from tmrca_dask.analyses.allele_age.charts import is_sound
 from tmrca_dask.analyses.drawing import BLUE, GREY, INK, RED, label
 from tmrca_dask.analyses.section import (
     Block,
     Chart,
     Columns,
-    Fact,
-    Listing,
     Section,
     Stored,
     mask_sentence,
     rounded,
     select,
+    time_of,
     time_unit,
 )
+from tmrca_dask.analyses.sweep_scan.findings import findings
 from tmrca_dask.analyses.sweep_scan.tables import EXTREME
-from tmrca_dask.core.messages import counted
+from tmrca_dask.analyses.sweep_scan.views import candidate_views, population_view, with_ages
 
 _FEATURED_POPULATIONS = 4
 _MOST_POPULATIONS = 60
 _LABELLED_CANDIDATES = 8
-_LABEL_SHARE = 0.09
 _STATISTICS = {
     "ihs_extreme_share": f"Share of |iHS| over {EXTREME:g}",
     "nsl_extreme_share": f"Share of |nSL| over {EXTREME:g}",
@@ -52,7 +50,9 @@ _REFERENCES = (
 
 def section(stored: Stored) -> Section:
     scan = _Scan(stored)
-    return Section("A scan for sweeps", scan.facts(), scan.blocks(), scan.methods(), _REFERENCES)
+    return Section(
+        "A scan for sweeps", findings(stored, scan.candidates), scan.blocks(), scan.methods(), _REFERENCES
+    )
 
 
 class _Scan:
@@ -61,34 +61,11 @@ class _Scan:
         self.unit = time_unit(stored.job)
         self.populations = stored.columns("populations")
         self.scanned = list(self.populations["population"][self.populations["status"] == "done"])
-        candidates = stored.columns("candidates")
+        self.listed = candidates = with_ages(stored)
         self.candidates = select(candidates, np.argsort(-candidates["score"], kind="stable"))
-        self.candidates |= self._ages()
+        self.candidates["age"] = time_of(self.candidates, "tmrca", self.unit)
         strongest = list(dict.fromkeys([*self.candidates["population"], *self.scanned]))
         self.featured = strongest[:_FEATURED_POPULATIONS]
-
-    def _ages(self) -> Columns:
-        """Each candidate's, from the first analysis that dated them. An age not to be quoted is NaN."""
-        keys = list(zip(self.candidates["variant"], self.candidates["population"], strict=True))
-        times, flags = np.full((3, len(keys)), np.nan), np.full(len(keys), "", object)
-        for reader in self.stored.readers()[:1]:
-            ages = reader.columns("ages")
-            rows = {key: row for row, key in enumerate(zip(ages["variant"], ages["population"], strict=True))}
-            dated = np.array([key in rows for key in keys], bool)
-            ages = select(ages, np.array([rows[key] for key in keys if key in rows], int))
-            found = np.array([ages[f"tmrca{part}_generations"] for part in ("", "_low", "_high")])
-            times[:, dated] = np.where(is_sound(ages), found * self.unit.per_generation, np.nan)
-            flags[dated] = [text.replace(",", ", ") for text in ages["flags"] + ages["reason"]]
-        return dict(zip(("age", "low", "high", "flags"), (*times, flags), strict=True))
-
-    def facts(self) -> list[Fact]:
-        count, dated = self.candidates["score"].size, np.isfinite(self.candidates["age"]).sum()
-        sites = np.nan_to_num(self.populations["scored_sites"]).sum() / max(len(self.scanned), 1)
-        facts = [
-            Fact(counted(count, "candidate"), f"in {counted(len(self.scanned), 'population')}"),
-            Fact(f"{sites:,.0f} SNPs", "scored in the average population"),
-        ]
-        return facts + [Fact(f"{dated:,} dated", "with an age that can be quoted")] * bool(dated)
 
     def blocks(self) -> list[Block]:
         dated = np.isfinite(self.candidates["age"]).any()
@@ -97,11 +74,14 @@ class _Scan:
         )
         blocks: list[Block] = []
         if self.featured:
+            marks = (
+                " Triangles mark candidates"
+                + f", and the highest carry their ages in {self.unit.name}" * bool(dated)
+            )
             caption = (
                 "The score is the local mean square of standardised iHS and nSL, which is about 1 without "
-                "selection. Triangles mark candidates"
-                + (f", and the highest carry their ages in {self.unit.name}." if dated else ".")
-                + " The dashed line is the threshold."
+                "selection. The dashed line is the threshold."
+                + f"{marks}." * bool(self.candidates["score"].size)
                 + some * (len(self.scanned) > len(self.featured))
             )
             blocks.append(Chart("scores", "Scores along the genome", caption, self.scores))
@@ -114,12 +94,11 @@ class _Scan:
                 len(self.scanned) > _MOST_POPULATIONS
             )
             blocks.append(Chart("candidates", "Candidates by population", caption, self.atlas))
-        if self.candidates["score"].size:
-            blocks.append(self.candidate_listing())
+        blocks += candidate_views(self.stored, self.listed)
         if self.featured:
             caption = f"In each window, for {self.featured[0]}."
             blocks.append(Chart("statistics", "The statistics one by one", caption, self.statistics))
-        return [*blocks, self.population_listing()]
+        return [*blocks, population_view()]
 
     @cached_property
     def windows(self) -> Columns:
@@ -160,13 +139,8 @@ class _Scan:
             axes.axhline(threshold, color=GREY, linewidth=0.7, linestyle="--")
             axes.plot(x, y, "v", color=RED, markersize=4.5, markeredgewidth=0)
             axes.set(title=label(population), ylabel="Score", ylim=(0, top))
-            taken: list[float] = []
-            for index in np.flatnonzero(np.isfinite(own["age"]))[:_LABELLED_CANDIDATES]:
-                if all(abs(x[index] - other) > _LABEL_SHARE * np.ptp(axes.get_xlim()) for other in taken):
-                    taken.append(x[index])
-                    axes.text(
-                        x[index], y[index] + 0.05 * top, rounded(own["age"][index]), ha="center", size=8
-                    )
+            dated = np.flatnonzero(np.isfinite(own["age"]))[:_LABELLED_CANDIDATES]
+            drawing.name_points(axes, x[dated], y[dated], [rounded(age) for age in own["age"][dated]], size=8)
 
     def statistics(self, figure: Figure) -> None:
         rows = drawing.panels(figure, len(_STATISTICS), height=0.9, left=0.7, top=0.25, gap=(0, 0.32))
@@ -224,49 +198,22 @@ class _Scan:
         axes.grid(axis="y")
         self.genome.mark(axes, named=True)
 
-    def candidate_listing(self) -> Listing:
-        headings = {
-            "variant": "Variant",
-            "population": "Population",
-            "score": "Score",
-            "frequency": "Frequency",
-            "ihs": "iHS",
-            "nsl": "nSL",
-            "h12": "H12",
-            "site_probability": "Site's probability",
-            "age": f"TMRCA ({self.unit.name})",
-            "low": "95% low",
-            "high": "95% high",
-            "flags": "Flags",
-        }
-        caption = "From candidates.parquet. A site's probability is that it, and no neighbour, was selected."
-        return Listing(
-            "Candidates", caption, {text: self.candidates[name] for name, text in headings.items()}
-        )
-
-    def population_listing(self) -> Listing:
-        headings = {
-            "population": "Population",
-            "haplotypes": "Haplotypes",
-            "scored_sites": "SNPs scored",
-            "polarised_sites": "With an ancestral allele",
-            "windows": "Windows",
-            "candidates": "Candidates",
-            "reason": "Why not scanned",
-        }
-        columns = {text: self.populations[name] for name, text in headings.items()}
-        return Listing("Populations", "From populations.parquet.", columns)
-
     def methods(self) -> str:
         params = self.stored.params
+        if not self.scanned:
+            return "No population was scanned."
+        peaks = (
+            f"Each peak that scored at least {params.min_score:g} was reduced to the nearby allele whose "
+            "carriers best fitted a sweep."
+            if self.candidates["score"].size
+            else f"No peak scored {params.min_score:g}, the least for a candidate."
+        )
         return (
             "We computed iHS (Voight et al. 2006) and nSL (Ferrer-Admetlla et al. 2014) in each population, "
             f"at SNPs with a minor allele frequency of at least {params.min_frequency:g}, and standardised "
             f"them by allele frequency over all scanned contigs.{mask_sentence(self.stored.job)} Windows of "
             f"{params.window_bp / 1e3:g} kb were scored by the mean square of both statistics in the window "
-            "and its two neighbours, and described by Garud's H statistics (Garud et al. 2015). Each peak "
-            f"that scored at least {params.min_score:g} was reduced to the nearby allele whose carriers best "
-            "fitted a sweep."
-            + _BORROWED_SCALE
-            * any(np.nan_to_num(self.populations[flag]).any() for flag in _SCALE_FLAGS)
+            "and its two neighbours, and described by Garud's H statistics (Garud et al. 2015). "
+            + peaks
+            + _BORROWED_SCALE * any(np.nan_to_num(self.populations[flag]).any() for flag in _SCALE_FLAGS)
         )
