@@ -24,8 +24,15 @@ from tmrca_dask.core.errors import InputError, TmrcaError
 from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.core.tasks import serial_map
 from tmrca_dask.genotypes import sources
-from tmrca_dask.genotypes.sources import ImportNeeded, Needs, import_store, open_genomes, survey
-from tmrca_dask.genotypes.store import convert, handle
+from tmrca_dask.genotypes.sources import (
+    ImportNeeded,
+    Needs,
+    import_store,
+    open_genomes,
+    prune_imports,
+    survey,
+)
+from tmrca_dask.genotypes.store import convert, memo
 
 pytestmark = pytest.mark.usefixtures("small_pieces")
 
@@ -142,7 +149,7 @@ def test_a_file_that_changes_during_import_is_refused(tmp_path, vcf):
 
     with pytest.raises(InputError, match="changed while"):
         genomes_of(vcf, run=rewriting)
-    assert not list(tmp_path.rglob("*.tally"))
+    assert not list(tmp_path.rglob("*.summary"))
 
 
 def test_an_unphased_genome_is_refused_after_one_task(tmp_path, monkeypatch):
@@ -218,14 +225,54 @@ HARMS = [Path.unlink, flip_a_bit, lambda path: path.write_bytes(path.read_bytes(
 
 
 @pytest.mark.parametrize("harm", HARMS)
-@pytest.mark.parametrize("pattern", ["call_genotype/0.1.0", "0.sites", "0.tally", "catalog"])
-def test_damage_in_the_cache_is_an_error_and_then_mended(tmp_path, vcf, harm, pattern):
+@pytest.mark.parametrize("pattern", ["call_genotype/0.1.0", "0.records", "0.summary", "catalog", "ids"])
+def test_damage_in_the_cache_is_mended_by_the_worker_that_meets_it(tmp_path, vcf, harm, pattern):
     sent = pickle.dumps(genomes_of(vcf))
     harm(next(tmp_path.rglob(pattern)))
-    handle.cache.__init__()
-    with pytest.raises(InputError, match=r"is (missing|corrupt).*Run the job again"):
-        read_all(pickle.loads(sent))
-    assert np.array_equal(read_all(genomes_of(vcf)).calls, CALLS)
+    memo.memo.__init__()
+    assert np.array_equal(read_all(pickle.loads(sent)).calls, CALLS)
+    assert len(pickle.loads(sent).locate_ids([f"rs{at}" for at in POSITION])) == len(POSITION)
+
+
+def test_purged_chunks_are_imported_again_before_any_is_read(tmp_path, vcf):
+    genomes_of(vcf)
+    before = {path: path.read_bytes() for path in chunks(tmp_path)}
+    for path in list(before)[::4]:
+        path.unlink()
+    with pytest.raises(ImportNeeded):
+        genomes_of(vcf, run=None)
+    genomes_of(vcf)
+    assert {path: path.read_bytes() for path in chunks(tmp_path)} == before
+
+
+def test_a_purged_cache_is_not_mended_from_a_changed_file(tmp_path):
+    genomes = genomes_of(write_vcf(tmp_path / "a.vcf", POSITION, CALLS))
+    shutil.rmtree(tmp_path / "cache")
+    write_vcf(tmp_path / "a.vcf", POSITION, 1 - CALLS)
+    with pytest.raises(InputError, match="changed while"):
+        read_all(genomes)
+
+
+def test_pruning_keeps_what_the_jobs_use_and_what_is_not_ours(tmp_path, vcf):
+    singles = [write_vcf(tmp_path / f"{name}.vcf", POSITION, CALLS[:, :2], samples=[name]) for name in "xy"]
+    cache = tmp_path / "cache"
+
+    def files():
+        return {path: path.stat().st_size for path in cache.rglob("*") if path.is_file()}
+
+    genomes_of(vcf), open_vcf(singles, cache)
+    (cache / "notes.txt").write_text("mine")
+    used = files()
+    genomes_of(write_vcf(tmp_path / "b.vcf", POSITION, 1 - CALLS))
+    shutil.copytree(next(cache.rglob("*.vcz")), cache / "v2" / f"{'0' * 32}.vcz")
+    everything, surveys = files(), [survey([str(vcf)]), survey(singles)]
+    unused_bytes = sum(everything.values()) - sum(used.values())
+    assert prune_imports(surveys, str(cache), dry_run=True) == unused_bytes
+    assert files() == everything
+    assert prune_imports(surveys, str(cache)) == unused_bytes
+    assert files() == used
+    prune_imports([], str(cache))
+    assert list(cache.iterdir()) == [cache / "notes.txt"]
 
 
 @pytest.mark.parametrize("harm", HARMS)
@@ -243,14 +290,14 @@ def test_damage_in_a_store_is_refused_until_it_is_imported_again(tmp_path, vcf, 
     assert np.array_equal(read_all(genomes_of(store)).calls, CALLS)
 
 
-@pytest.mark.parametrize("pattern", ["0.tally", "catalog", "volumes"])
-def test_cut_off_notes_in_the_cache_are_made_again(tmp_path, vcf, pattern):
+@pytest.mark.parametrize("pattern", ["0.summary", "catalog", "volumes"])
+def test_cut_off_sidecars_in_the_cache_are_made_again(tmp_path, vcf, pattern):
     genomes_of(vcf)
     next(tmp_path.rglob(pattern)).write_bytes(b"")
     assert np.array_equal(read_all(genomes_of(vcf)).calls, CALLS)
 
 
-def test_an_edited_store_is_read_afresh_without_its_notes(tmp_path, vcf):
+def test_an_edited_store_is_read_afresh_without_its_sidecars(tmp_path, vcf):
     store = tmp_path / "a.vcz"
     import_store(survey([str(vcf)]), str(store), serial_map)
     assert np.array_equal(xarray.open_zarr(store).call_genotype.values.reshape(CALLS.shape), CALLS)
@@ -298,7 +345,7 @@ def test_a_file_on_a_simple_web_server(tmp_path, vcf):
 
 
 def test_reading_within_intervals_through_a_tiny_cache(vcf, monkeypatch):
-    monkeypatch.setattr(handle, "CACHE_BYTES", 5000)
+    monkeypatch.setattr(memo, "MEMO_BYTES", 5000)
     genomes = pickle.loads(pickle.dumps(genomes_of(vcf)))
     within = Intervals(np.arange(0, 10**7, 500_000), np.arange(0, 10**7, 500_000) + 30_000)
     window = genomes.read("1", 0, 10**7, np.array([6, 2]), within)

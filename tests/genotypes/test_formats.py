@@ -11,7 +11,7 @@ import zarr
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.genotypes.toys import content, random_calls, read_all
+from tests.genotypes.toys import content, random_calls, read_all, to_bcf
 from tests.support.vcf import bgzip, open_vcf, vcf_lines, write_lines, write_vcf
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.tasks import serial_map
@@ -24,17 +24,6 @@ DECLARATIONS = [
     '##INFO=<ID=END,Number=1,Type=Integer,Description="End">',
     '##FORMAT=<ID=DP,Number=1,Type=Integer,Description="Depth">',
 ]
-
-
-def to_bcf(path, mode="wb"):
-    import cyvcf2
-
-    reader = cyvcf2.VCF(str(path))
-    writer = cyvcf2.Writer(f"{path}.bcf", reader, mode=mode)
-    for record in reader:
-        writer.write_record(record)
-    writer.close()
-    return Path(f"{path}.bcf")
 
 
 @pytest.fixture
@@ -79,7 +68,7 @@ def test_bcf_gives_the_same_genomes(tmp_path, clean, mode, small_pieces):
 def test_bcf_reference_blocks(tmp_path):
     lines = [
         "1\t1\t.\tA\t<*>\t.\t.\tEND=500\tGT:DP\t0/0:0\t0/0:300",
-        "1\t501\t.\tA\tC\t.\t.\t.\tGT:DP\t0/0:0\t1:4",
+        "1\t501\t.\tA\tC\t.\t.\t.\tGT:DP\t0/0:3\t1:4",
     ]
     path = write_lines(tmp_path / "a.vcf", lines, ["a", "b"], lengths={"1": 999}, header=DECLARATIONS)
     genomes = open_vcf(to_bcf(path), tmp_path)
@@ -111,9 +100,13 @@ def test_samples_go_by_name_across_files(tmp_path):
         assert genomes.read("2", 0, 6, np.array([1, 0, 1])).calls.tolist() == [[1, 1, 0, 1, 1, 1]]
 
 
-def test_files_that_overlap_are_refused(tmp_path):
-    paths = [write_vcf(tmp_path / f"{name}.vcf", [5, 9], [[0, 1]] * 2, samples=[name]) for name in "ab"]
-    with pytest.raises(InputError, match=r"a.vcf and .*b.vcf overlap at 1:5.*bcftools merge"):
+@pytest.mark.parametrize("samples", [("a", "a"), ("ab", "cd"), ("ab", "c")])
+def test_files_that_overlap_are_refused_unless_each_is_another_genome(tmp_path, samples):
+    paths = [
+        write_vcf(tmp_path / f"{name}.vcf", [5, 9], [[0, 1] * len(own)] * 2, samples=list(own))
+        for name, own in zip("ab", samples, strict=True)
+    ]
+    with pytest.raises(InputError, match=r"a.vcf and .*b.vcf overlap at 1:5.*a name of its own"):
         open_vcf(paths, tmp_path)
 
 
@@ -157,7 +150,7 @@ DAMAGED = {
     "a call too many": (lambda text: last_line(text, b"GT", b"GT\t0|0"), "more columns"),
     "bases for numbers": (lambda text: last_line(text, b"0|0", b"A|A"), "genotype for s000"),
     "an unlisted allele": (lambda text: last_line(text, b"0|0", b"0|2"), "has allele 2"),
-    "triploid": (lambda text: last_line(text, b"0|0", b"0|0|1"), "more than two alleles"),
+    "an empty REF": (lambda text: last_line(text, b"\tA\tG", b"\t\t0"), r"at 1:\d+ whose REF is empty.*SLiM"),
     "a position from R": (
         lambda text: text + b"1\t4e+06" + text[text.rindex(b"\t.\tA") :],
         "4e.06.*whole number",

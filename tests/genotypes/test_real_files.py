@@ -15,8 +15,6 @@ REFUSED = {
     "complexfile_passed_000.vcf": "not sorted: 1:30923 comes after <1>:10611",
     "passed_body_alt.vcf": "at 1:1900, HG00097 has allele 1",
     "passed_fileformat_header_001.vcf": "no records",
-    "passed_ploidy_000.vcf": "more than two alleles",
-    "passed_ploidy_001.vcf": "more than two alleles",
 }
 
 

@@ -19,7 +19,7 @@ def test_each_kind_of_record_is_kept_or_counted(opened):
         "10 a g 0|1 1|1",
         "10 A G 1|1 1|1",
         "20 A AT 0|1 0|0",
-        "30 AC GT 0|1 0|0",
+        "30 AAAAAAAAAAAA TTTTTTTTTTTT 0|1 0|0",
         "40 A <DEL> 0|1 0|0 INFO=END=90",
         "45 A G]2:5] 0|1 0|0",
         "50 C T 0|1 0|0 FILTER=LowQual",

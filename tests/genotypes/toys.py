@@ -1,5 +1,7 @@
 """Random genotypes, and a record of the tasks that an import runs."""
 
+from pathlib import Path
+
 import numpy as np
 
 from tmrca_dask.core.tasks import serial_map
@@ -11,8 +13,20 @@ def random_calls(sites=900, samples=7, seed=0, spacing_bp=2000):
     return position, (rng.random((sites, 2 * samples)) < 0.3).astype(np.int8)
 
 
+def to_bcf(path, mode="wb"):
+    import cyvcf2
+
+    reader = cyvcf2.VCF(str(path))
+    writer = cyvcf2.Writer(f"{path}.bcf", reader, mode=mode)
+    for record in reader:
+        writer.write_record(record)
+    writer.close()
+    return Path(f"{path}.bcf")
+
+
 def read_all(genomes, contig="1"):
-    return genomes.read(contig, 0, 2**40, np.arange(len(genomes.samples)))
+    usable = [number for number, name in enumerate(genomes.samples) if name not in genomes.polyploids]
+    return genomes.read(contig, 0, 2**40, np.array(usable, int))
 
 
 def content(genomes):
@@ -22,6 +36,7 @@ def content(genomes):
         window, (start, end) = read_all(genomes, contig), genomes.extent(contig)
         arrays = (window.position, window.bases, window.ancestral, window.calls, window.unphased)
         found += [start, end, *(array.tolist() for array in arrays), window.called]
+        found += [None if window.phase_set is None else window.phase_set.tolist()]
         found += [genomes.uncovered(contig, start, end), genomes.fingerprint(contig, start, end)]
     return found
 

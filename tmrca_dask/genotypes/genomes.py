@@ -13,7 +13,8 @@ from tmrca_dask.core.identity import digest
 from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.genotypes.store import alleles, reader
 from tmrca_dask.genotypes.store.catalog import search_ids
-from tmrca_dask.genotypes.store.handle import cache
+from tmrca_dask.genotypes.store.gather import Selection
+from tmrca_dask.genotypes.store.memo import memo
 from tmrca_dask.genotypes.store.sidecar import VERSION
 from tmrca_dask.genotypes.store.track import Outline, Track
 from tmrca_dask.genotypes.window import ABSENT, MISSING, Biallelic, Record, Window
@@ -37,6 +38,10 @@ class Genomes:
     """Where phase matters, even their homozygous calls are missing: alone, these make false haplotypes."""
     summary: Mapping[str, str] = field(default_factory=dict)
     epoch: str = field(default_factory=lambda: uuid.uuid4().hex)
+    regions: Mapping[str, Intervals] = field(default_factory=dict)
+    """What the job needs of each contig, all of which is imported."""
+    polyploids: Mapping[str, str] = field(default_factory=dict)
+    """The samples with calls of over two alleles, each with the refusal that reading it gives."""
 
     @cached_property
     def contigs(self) -> Mapping[str, int | None]:
@@ -51,7 +56,7 @@ class Genomes:
         def make() -> Track:
             return Track(self._outline(contig))
 
-        return cache.get((self.epoch, contig), make)
+        return memo.get((self.epoch, contig), make)
 
     def _outline(self, contig: str) -> Outline:
         return self.outlines[match_contig(contig, self.outlines) or contig]
@@ -116,6 +121,12 @@ class Genomes:
         )
         return carried.reshape(-1, 2)[repeats].ravel()
 
+    def phase_sets(self, contig: str, position: int, samples: np.ndarray) -> np.ndarray:
+        """int32[samples]: as `Window.phase_set`, at a variant of any kind."""
+        selection, repeats = self._selection(samples)
+        found = alleles.read_phase_sets(self._imported(contig, position - 1, position), position, selection)
+        return found[repeats] * (not self.all_phased)
+
     def read(
         self,
         contig: str,
@@ -149,7 +160,7 @@ class Genomes:
         track = self._imported(contig, start, end)
         selection, repeats = self._selection(samples)
         key = (self.epoch, track.key, start, end, None if within is None else within.fingerprint)
-        plan = cache.get(key, lambda: reader.plan_window(track, start, end, within))
+        plan = memo.get(key, lambda: reader.plan_window(track, start, end, within))
         called = reader.called_bases(track, start, end, within, selection) if track.lists_every_base else None
         window = reader.read_window(plan, selection, self.all_phased, called)
         if isinstance(repeats, slice):
@@ -164,18 +175,18 @@ class Genomes:
 
     def _selection(
         self, samples: np.ndarray, needs_phase: bool = True
-    ) -> tuple[reader.Selection, np.ndarray | slice]:
+    ) -> tuple[Selection, np.ndarray | slice]:
         """The distinct samples, and how to get from them to those asked for."""
         samples = np.asarray(samples, np.int64)
 
-        def make() -> tuple[reader.Selection, np.ndarray | slice]:
+        def make() -> tuple[Selection, np.ndarray | slice]:
             distinct, repeats = np.unique(samples, return_inverse=True)
             repeated = len(distinct) < len(samples)
             names = [self.samples[sample] for sample in (distinct if repeated else samples).tolist()]
             unphased = self.unphased_samples if needs_phase else ()
-            return reader.Selection(names, unphased), repeats if repeated else slice(None)
+            return Selection(names, unphased), repeats if repeated else slice(None)
 
-        return cache.get((self.epoch, samples.tobytes(), needs_phase), make)
+        return memo.get((self.epoch, samples.tobytes(), needs_phase), make)
 
     def input_summary(self) -> Mapping[str, str]:
         """The records kept and left out, by reason, among those imported for this job."""

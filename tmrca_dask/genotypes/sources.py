@@ -4,7 +4,7 @@ import uuid
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -13,23 +13,23 @@ from tmrca_dask.core import storage
 from tmrca_dask.core.contigs import contig_key
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.intervals import MAX_POSITION, Intervals
-from tmrca_dask.core.messages import quoted
-from tmrca_dask.core.tasks import TaskMap
+from tmrca_dask.core.messages import listed, quoted
+from tmrca_dask.core.tasks import TaskMap, serial_map
 from tmrca_dask.genotypes.assembly import ContigNames
 from tmrca_dask.genotypes.builds import settle_build
 from tmrca_dask.genotypes.genomes import Genomes
 from tmrca_dask.genotypes.parse.records import Header, Source
-from tmrca_dask.genotypes.parse.stream import concurrently
+from tmrca_dask.genotypes.parse.stream import changed, concurrently
 from tmrca_dask.genotypes.parse.vcf import open_vcf
-from tmrca_dask.genotypes.store import assemble, whole
-from tmrca_dask.genotypes.store.convert import Conversion, Feed, conversion_seconds, convert, plan_conversions
+from tmrca_dask.genotypes.store import assemble, prune, version2, whole
+from tmrca_dask.genotypes.store.convert import Conversion, conversion_seconds, convert, plan_rows
 from tmrca_dask.genotypes.store.handle import Store
-from tmrca_dask.genotypes.store.index import ImportNeeded, Index, catalogue
+from tmrca_dask.genotypes.store.index import ImportNeeded, Index, catalogue, load_or_scan
+from tmrca_dask.genotypes.store.merge import MergedGenomes, are_single_genomes, merge_genomes
 from tmrca_dask.genotypes.store.sidecar import VERSION
 from tmrca_dask.genotypes.store.whole import WholeStore
-from tmrca_dask.genotypes.store.writer import Schema
 
-__all__ = ["ImportNeeded", "Needs", "Survey", "import_store", "open_genomes", "survey"]
+__all__ = ["ImportNeeded", "Needs", "Survey", "import_store", "open_genomes", "prune_imports", "survey"]
 
 _INDEX_SUFFIXES = (".tbi", ".csi", ".idx", ".gzi", ".md5")
 _EVERYWHERE = Intervals(-1, 2**60)
@@ -123,30 +123,79 @@ def _open(url: str) -> tuple[Source | WholeStore, Header]:
     return source, header
 
 
-def import_store(survey: Survey, store_url: str, run: TaskMap) -> None:
-    """Write all the genomes as one VCF Zarr store. Repeating it resumes."""
-    whole.write_store(survey.sources, survey.contigs, survey.build, store_url, run)
+def _to_import(survey: Survey, wholes_too: bool) -> list[Source]:
+    """A store of ours is read in place, unless it must be joined with others."""
+    wholes_too |= are_single_genomes([source.samples for source in survey.sources])
+    return [
+        source.as_source() if isinstance(source, WholeStore) else source
+        for source in survey.sources
+        if wholes_too or not isinstance(source, WholeStore)
+    ]
+
+
+def _merged(files: Sequence[Source], survey: Survey, run: TaskMap | None, cache_url: str) -> Sequence[Source]:
+    if are_single_genomes([source.samples for source in survey.sources]):
+        return [merge_genomes(files, survey.build, cache_url, run)]
+    return files
+
+
+def import_store(survey: Survey, store_url: str, run: TaskMap) -> Mapping[str, str]:
+    """Write all the genomes as one VCF Zarr store, and say what it holds. Repeating it resumes."""
+    sources = partial(_merged, _to_import(survey, wholes_too=True), survey, run)
+    return whole.write_store(sources, survey.contigs, survey.build, store_url, run)
+
+
+def prune_imports(surveys: Sequence[Survey], cache_url: str, *, dry_run: bool = False) -> int:
+    """Remove the imports that none of these genomes would use. Returns the bytes freed."""
+    in_use = {source.stamp for found in surveys for source in found.sources}
+    for found in surveys:
+        in_use |= prune.names_in_use(
+            _to_import(found, wholes_too=False), storage.join(cache_url, f"v{VERSION}")
+        )
+    return prune.remove_unused(cache_url, in_use, dry_run)
+
+
+def _restore(urls: Sequence[str], cache_url: str, number: int, key: str, row: int | None) -> None:
+    """Import again, on whichever worker misses it, a row or else the catalog of one volume."""
+    found = survey(urls)
+    index = Index.open(
+        _merged(_to_import(found, wholes_too=True), found, serial_map, cache_url)[0], cache_url, True
+    )
+    source, index.keys[number] = index.source, key
+    if number >= len(index.volumes) or source.content_key(index.volumes[number]) != key:
+        raise changed(source.url)
+    url, volume = index.store_url(number), index.volumes[number]
+    catalog = load_or_scan(source, volume, url, afresh=row is None)
+    for task in plan_rows(url, source, volume, catalog, [] if row is None else [row]):
+        convert(task)
 
 
 def open_genomes(survey: Survey, needs: Needs, cache_url: str, run: TaskMap | None) -> Genomes:
     """Import what the cache lacks. Without `run`, write nothing, and raise `ImportNeeded` instead."""
     cache_url, epoch = storage.join(cache_url, f"v{VERSION}"), uuid.uuid4().hex
     regions = _by_contig(needs.regions)
-    wholes = {source.store(epoch): source for source in survey.sources if isinstance(source, WholeStore)}
-    files = [source for source in survey.sources if not isinstance(source, WholeStore)]
+    files = _merged(_to_import(survey, wholes_too=False), survey, run, cache_url)
+    merged = (
+        [source.url for source in survey.sources] if files and isinstance(files[0], MergedGenomes) else []
+    )
+    wholes = {
+        source.opened(epoch): source
+        for source in survey.sources
+        if isinstance(source, WholeStore) and not merged
+    }
     indexes = [Index.open(source, cache_url, write=run is not None) for source in files]
     catalogue(
         indexes, lambda index: _volumes_needed(index, regions, needs.everything or bool(needs.ids)), run
     )
-    volumes = [
-        (assemble.store_of(index, number, epoch), index, number)
-        for index in indexes
-        for number in sorted(index.catalogs)
-    ]
+    volumes = []
+    for index in indexes:
+        for number in sorted(index.catalogs):
+            restore = partial(_restore, merged or [index.source.url], cache_url, number, index.keys[number])
+            volumes.append((assemble.store_of(index, number, epoch, restore), index, number))
     stores = [*wholes, *(store for store, _, _ in volumes)]
     outlines = assemble.outline_contigs(stores, indexes, survey.contigs, survey.build)
     if not outlines:
-        raise whole.no_records(survey.sources[0].url)
+        raise assemble.no_records(survey.sources[0].url)
     ordered = {
         contig: outlines[contig]
         for contig in sorted(outlines, key=lambda name: storage.natural_order(contig_key(name)))
@@ -171,7 +220,24 @@ def open_genomes(survey: Survey, needs: Needs, cache_url: str, run: TaskMap | No
             lacking = genomes.track(contig).lacking(imported) if contig in regions else _EVERYWHERE
             ordered[contig] = outline._replace(lacking=lacking)
     summary = assemble.summarise(imported, survey.samples, survey.phased, unphased)
-    return Genomes(survey.samples, ordered, survey.phased, unphased, summary, epoch)
+    if merged:
+        summary["Cohort"] = (
+            f"{len(survey.samples):,} single genomes, joined. One with no record at a site has the reference "
+            "allele there, or is missing if its file lists every base"
+        )
+    if earlier := [storage.redact(source.url) for source in survey.sources if version2.is_version2(source)]:
+        summary["Earlier stores"] = f"{listed(earlier)}: {version2.CAVEAT}"
+    polyploids = assemble.polyploid_samples(imported)
+    return Genomes(
+        survey.samples,
+        ordered,
+        survey.phased,
+        unphased,
+        summary,
+        epoch,
+        regions=regions,
+        polyploids=polyploids,
+    )
 
 
 def _by_contig(regions: Sequence[tuple[str, int, int]]) -> dict[str, Intervals]:
@@ -232,16 +298,15 @@ def _import_rows(
     tasks: list[tuple[Store, Conversion]] = []
     size_bytes = seconds = 0.0
     wanted = [(store, row) for store, _, _ in volumes for row in imported[store]]
-    present = concurrently(cache_url, lambda pair: pair[0].has_row(pair[1]), wanted)
+    urls = [store.url for store, _, _ in volumes]
+    files = dict(zip(urls, map(set, concurrently(cache_url, storage.list_files, urls)), strict=True))
+    present = concurrently(cache_url, lambda pair: pair[0].has_row(pair[1], files[pair[0].url]), wanted)
     lacking = {pair for pair, found in zip(wanted, present, strict=True) if not found}
     for store, index, number in volumes:
         if rows := sorted(row for row in imported[store] if (store, row) in lacking):
             catalog = index.catalogs[number]
-            feed = Feed(index.source, index.volumes[number], catalog, 0, catalog.records)
-            tasks += [
-                (store, task)
-                for task in plan_conversions(store.url, Schema.of(catalog, whole=False), [feed], rows)
-            ]
+            planned = plan_rows(store.url, index.source, index.volumes[number], catalog, rows)
+            tasks += [(store, task) for task in planned]
             records = min(len(rows) * catalog.grid.row_records, catalog.records)
             size_bytes += index.size_bytes(number) * records / catalog.records
             seconds += conversion_seconds(records, len(catalog.samples))

@@ -1,88 +1,26 @@
-"""Records as every format delivers them, and what kind of variant each one is."""
+"""Records as every format delivers them, and what a source of them must offer."""
 
-import enum
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-NO_ALLELE, OTHER_ALLELE, UNKNOWN_BASE = 0, 1, ord("*")
-_BASES = frozenset("ACGT01234")
-"""Simulators and PLINK write digits."""
-_ANY_OTHER = frozenset({"<*>", "<NON_REF>", "<X>", "."})
+from tmrca_dask.genotypes.parse.calls import Calls
+from tmrca_dask.genotypes.parse.traits import Kind, Trait, parse_trait
 
-
-class Kind(enum.IntEnum):
-    SNP = 0
-    INDEL = 1
-    MULTI_BASE = 2
-    SYMBOLIC = 3
-    REFERENCE = 4
-    FILTERED = 5
-
-
-class Trait(NamedTuple):
-    """The fields that repeat from record to record, so that each combination is interpreted once."""
-
-    contig: str
-    alleles: tuple[str, ...]
-    """As written, REF first."""
-    filters: tuple[str, ...]
-    info_aa: str
-    kind: Kind
-    bases: bytes
-    """For each allele: its base, UNKNOWN_BASE, or OTHER_ALLELE for an indel and the like."""
-    ancestral: str | None
-
-
-@lru_cache(maxsize=1 << 14)
-def parse_trait(text: str) -> Trait:
-    """From CHROM, the alleles joined by commas, FILTER and INFO/AA, with tabs between them."""
-    contig, written, filter_text, info_aa = text.split("\t")
-    alleles = tuple(written.removesuffix(",.").split(","))
-    filters = tuple(name for name in filter_text.split(";") if name not in ("", "."))
-    reference, *others = upper = [allele.upper() for allele in alleles]
-    kinds = [_kind(reference, other) for other in others]
-    bases = [ord(reference[0]) if reference[:1] in _BASES else OTHER_ALLELE]
-    for other, kind in zip(others, kinds, strict=True):
-        unknown = other in _ANY_OTHER or (len(other) == len(reference) == 1) or other == "*"
-        bases.append(ord(other[0]) if kind is Kind.SNP else UNKNOWN_BASE if unknown else OTHER_ALLELE)
-    passes = all(name.upper() == "PASS" for name in filters)
-    kind = min(kinds, default=Kind.REFERENCE) if passes else Kind.FILTERED
-    return Trait(contig, alleles, filters, info_aa, kind, bytes(bases), _ancestral(info_aa, upper))
-
-
-def _kind(reference: str, other: str) -> Kind:
-    if other in _ANY_OTHER or other == reference:
-        return Kind.REFERENCE
-    if not (reference.isalnum() and other.isalnum()):
-        return Kind.SYMBOLIC
-    if len(other) != len(reference):
-        return Kind.INDEL
-    if other[1:] != reference[1:]:
-        return Kind.MULTI_BASE
-    return Kind.SNP if {reference[0], other[0]} <= _BASES else Kind.SYMBOLIC
-
-
-def _ancestral(info_aa: str, alleles: list[str]) -> str | None:
-    """1000 Genomes writes `G|||` for a SNP, and `AA|REF|ALT|type` without their shared base for an indel."""
-    named, *rest = info_aa.upper().split(",")[0].split("|")
-    if len(rest) >= 2 and rest[0] and len(alleles) == 2:
-        return alleles[rest.index(named)] if named in rest[:2] else None
-    if named in alleles and named not in ("N", "*"):
-        return named
-    # The site may be split over records, or padded to the length of an indel's REF.
-    return named + alleles[0][1:] if named in _BASES else None
+HAS_PS, HAS_LEN = 1, 2
 
 
 @dataclass(frozen=True)
 class Records:
     position: np.ndarray
     info_end: np.ndarray
-    """INFO/END, or 0."""
+    """INFO/END, or the last base by FORMAT/LEN, or 0. Also 0 for a structural variant with no ALT."""
+    fields: np.ndarray
+    """HAS_PS and HAS_LEN."""
     id: list[str]
     quality: list[str]
     trait_text: list[str]
@@ -92,7 +30,12 @@ class Records:
 
     def __getitem__(self, rows: slice) -> "Records":
         return Records(
-            self.position[rows], self.info_end[rows], self.id[rows], self.quality[rows], self.trait_text[rows]
+            self.position[rows],
+            self.info_end[rows],
+            self.fields[rows],
+            self.id[rows],
+            self.quality[rows],
+            self.trait_text[rows],
         )
 
     @staticmethod
@@ -100,6 +43,7 @@ class Records:
         return Records(
             np.concatenate([part.position for part in parts]),
             np.concatenate([part.info_end for part in parts]),
+            np.concatenate([part.fields for part in parts]),
             list(chain.from_iterable(part.id for part in parts)),
             list(chain.from_iterable(part.quality for part in parts)),
             list(chain.from_iterable(part.trait_text for part in parts)),
@@ -127,7 +71,8 @@ class Records:
     def end(self) -> np.ndarray:
         """The last base that each record speaks for: that of REF, or of a reference block."""
         last = self.position + self.column(lambda trait: len(trait.alleles[0]), np.int64) - 1
-        return np.where(self.kind == Kind.REFERENCE, np.maximum(last, self.info_end), last)
+        is_block = (self.kind == Kind.REFERENCE) | (self.fields & HAS_LEN > 0)
+        return np.where(is_block, np.maximum(last, self.info_end), last)
 
     def by_contig(self) -> Iterator[tuple[str, slice]]:
         """Each stretch of records on one contig."""
@@ -151,8 +96,8 @@ class Address(NamedTuple):
 class Batch(NamedTuple):
     address: Address
     records: Records
-    genotypes: Callable[[slice, np.ndarray, np.ndarray], None]
-    """Fills in some rows' calls, int8[rows, 2 * samples], and whether each is phased, bool[rows, samples]."""
+    genotypes: Callable[[slice, Calls], None]
+    """Fills in some rows' calls."""
     checksums: Mapping[str, int | None] = {}
     """In a store, those of the chunk files that `genotypes` has read. None for one rightly left unwritten."""
 

@@ -7,16 +7,39 @@ import numpy as np
 from numba import types
 
 from tmrca_dask.core.jit import kernel
+from tmrca_dask.genotypes.parse.calls import (
+    ALLELE_DEPTH_FIELDS,
+    DEPTH_FIELDS,
+    FAILED,
+    HIGH_ALLELE,
+    IMPUTATION_FIELDS,
+    MAX_ALLELE,
+    MAX_NUMBER,
+    NO_READS,
+    PHASED,
+    POLYPLOID,
+)
+from tmrca_dask.genotypes.parse.records import HAS_LEN, HAS_PS
 from tmrca_dask.genotypes.window import ABSENT, MISSING
 
-# The columns of a record's numbers, which the BCF kernels share.
-POSITION, INFO_END, CALLS_START, CALLS_END, GT_FIELD, DP_FIELD = range(6)
-FINE, FEW_COLUMNS, MANY_COLUMNS, BAD_POSITION, BAD_CALL, POLYPLOID, SECOND_HEADER, BAD_RECORD = range(8)
-MAX_ALLELE = 126
+# The columns of a record's numbers.
+POSITION, INFO_END, FIELDS, FORMAT_START, CALLS_START, CALLS_END = range(6)
+FINE, FEW_COLUMNS, MANY_COLUMNS, BAD_POSITION, BAD_CALL, SECOND_HEADER = range(6)
 
 _TAB, _NEWLINE, _SPACE, _HASH, _COMMA, _DOT, _SLASH = b"\t\n #,./"
-_ZERO, _NINE, _COLON, _SEMICOLON, _EQUALS, _BAR = b"09:;=|"
-_A, _C, _D, _E, _G, _H, _N, _P, _T = b"ACDEGHNPT"
+_ZERO, _NINE, _COLON, _SEMICOLON, _EQUALS, _BAR, _C, _H = b"09:;=|CH"
+_UNUSED, _AA, _END, _STRUCTURAL, _GT, _FT, _PS, _LEN, _DEPTH, _ALLELE_DEPTH, _IMPUTED = range(11)
+_KEY_ROLES = {
+    "AA": _AA, "END": _END, "SVTYPE": _STRUCTURAL, "SVLEN": _STRUCTURAL,
+    "GT": _GT, "FT": _FT, "PS": _PS, "LEN": _LEN,
+    **dict.fromkeys(DEPTH_FIELDS, _DEPTH),
+    **dict.fromkeys(ALLELE_DEPTH_FIELDS, _ALLELE_DEPTH),
+    **dict.fromkeys(IMPUTATION_FIELDS, _IMPUTED),
+}  # fmt: skip
+_ROLES = np.array([(int.from_bytes(key.encode(), "big"), role) for key, role in _KEY_ROLES.items()])
+_PASS = int.from_bytes(b"PASS", "big")
+_UPPER_CASE = ~0x20202020
+_MAX_FIELDS = 256
 
 # Numba compiles a callee anew for each literal that it is passed, and this hides them.
 int64: Callable[[Any], int] = cast(Any, np.int64)
@@ -42,7 +65,47 @@ def _number(text: np.ndarray, start: int, end: int) -> int:
 
 
 @kernel
-def emit(text: np.ndarray, start: int, end: int, terminator: int, out: np.ndarray, at: int) -> int:
+def _word(text: np.ndarray, start: int, end: int) -> int:
+    """A key of up to seven letters as one number. 0 for a longer one."""
+    word = 0
+    for at in range(start, min(end, start + 8)):
+        if text[at] == _EQUALS:
+            return word
+        word = word << 8 | text[at]
+    return word if end - start < 8 else 0
+
+
+@kernel
+def _role(text: np.ndarray, start: int, end: int) -> int:
+    """What an INFO or FORMAT key is to us."""
+    word = _word(text, start, end)
+    for known in range(len(_ROLES)):
+        if _ROLES[known, 0] == word:
+            return int64(_ROLES[known, 1])
+    return _UNUSED
+
+
+@kernel
+def _field_end(text: np.ndarray, at: int, end: int) -> int:
+    while at < end and text[at] != _COLON and text[at] != _TAB:
+        at += 1
+    return at
+
+
+@kernel
+def _longest_block(text: np.ndarray, at: int, end: int, field: int) -> int:
+    """The greatest value that the samples give to one field."""
+    longest = own_field = 0
+    while at < end:
+        stop = _field_end(text, at, end)
+        if own_field == field:
+            longest = max(longest, _number(text, at, stop))
+        at, own_field = stop + 1, own_field + 1 if text[stop] == _COLON else 0
+    return longest
+
+
+@kernel
+def _emit(text: np.ndarray, start: int, end: int, terminator: int, out: np.ndarray, at: int) -> int:
     for offset in range(end - start):
         out[at + offset] = text[start + offset]
     out[at + end - start] = terminator
@@ -78,45 +141,47 @@ def index_lines(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
         if tabs[8] == end or position < 0:
             fault = FEW_COLUMNS if tabs[8] == end else BAD_POSITION
             break
-        info_end, aa_start, aa_end = 0, start, start
+        info_end, aa_start, aa_end, structural = 0, start, start, False
         at = tabs[6] + 1
         while at < tabs[7]:
             stop = _find(text, int64(_SEMICOLON), at, tabs[7])
-            if stop - at > 3 and text[at] == _A and text[at + 1] == _A and text[at + 2] == _EQUALS:
-                aa_start, aa_end = at + 3, stop
-            elif stop - at > 4 and (text[at], text[at + 1], text[at + 2], text[at + 3]) == (
-                _E,
-                _N,
-                _D,
-                _EQUALS,
-            ):
+            role = _role(text, at, stop)
+            if role == _AA:
+                aa_start, aa_end = min(at + 3, stop), stop
+            elif role == _END:
                 info_end = max(_number(text, at + 4, stop), 0)
+            structural |= role == _STRUCTURAL
             at = stop + 1
-        row = numbers[count]
-        row[POSITION], row[INFO_END], row[CALLS_START], row[CALLS_END] = position, info_end, tabs[8] + 1, end
-        row[GT_FIELD] = row[DP_FIELD] = -1
-        at, field = tabs[7] + 1, 0
+        if structural and text[tabs[3] + 1] == _DOT:
+            info_end = 0
+        at, field, fields = tabs[7] + 1, int64(0), 0
         while at < tabs[8]:
-            stop = _find(text, int64(_COLON), at, tabs[8])
-            if stop - at == 2 and text[at] == _G and text[at + 1] == _T:
-                row[GT_FIELD] = field
-            elif stop - at == 2 and text[at] == _D and text[at + 1] == _P and info_end:
-                row[DP_FIELD] = field
+            stop = _field_end(text, at, tabs[8])
+            role = _role(text, at, stop)
+            if role == _PS:
+                fields |= HAS_PS
+            elif role == _LEN:
+                length = _longest_block(text, tabs[8] + 1, end, field)
+                if length:
+                    info_end, fields = position + length - 1, fields | HAS_LEN
             at, field = stop + 1, field + 1
-        written = emit(text, tabs[1] + 1, tabs[2], newline, out, written)
-        written = emit(text, tabs[4] + 1, tabs[5], newline, out, written)
-        written = emit(text, start, tabs[0], tab, out, written)
-        written = emit(text, tabs[2] + 1, tabs[3], int64(_COMMA), out, written)
-        written = emit(text, tabs[3] + 1, tabs[4], tab, out, written)
-        written = emit(text, tabs[5] + 1, tabs[6], tab, out, written)
-        written = emit(text, aa_start, aa_end, newline, out, written)
+        row = numbers[count]
+        row[POSITION], row[INFO_END], row[FIELDS] = position, info_end, fields
+        row[FORMAT_START], row[CALLS_START], row[CALLS_END] = tabs[7] + 1, tabs[8] + 1, end
+        written = _emit(text, tabs[1] + 1, tabs[2], newline, out, written)
+        written = _emit(text, tabs[4] + 1, tabs[5], newline, out, written)
+        written = _emit(text, start, tabs[0], tab, out, written)
+        written = _emit(text, tabs[2] + 1, tabs[3], int64(_COMMA), out, written)
+        written = _emit(text, tabs[3] + 1, tabs[4], tab, out, written)
+        written = _emit(text, tabs[5] + 1, tabs[6], tab, out, written)
+        written = _emit(text, aa_start, aa_end, newline, out, written)
         count += 1
         start = line_end + 1
     return numbers[:count], out[:written], start, fault
 
 
 @kernel
-def _parse_regular(words: np.ndarray, pairs: np.ndarray, phased: np.ndarray) -> bool:
+def _parse_regular(words: np.ndarray, pairs: np.ndarray, marks: np.ndarray) -> bool:
     """The usual line, four bytes a call such as `0|1` and a tab, without branches. False if it is not one."""
     wrong = 0
     for sample in range(len(words)):
@@ -127,66 +192,129 @@ def _parse_regular(words: np.ndarray, pairs: np.ndarray, phased: np.ndarray) -> 
         wrong |= ((left > 9) & (first != _DOT)) | ((right > 9) & (second != _DOT))
         wrong |= ((bar != _BAR) & (bar != _SLASH)) | (np.uint8(np.uint8(word >> 24) - _TAB) > 4)
         pairs[sample] = np.uint16(left) | np.uint16(right) << 8
-        phased[sample] = bar == _BAR
+        marks[sample] = bar == _BAR
     return wrong == 0
 
 
+@kernel(inline=True)
+def _parse_genotype(text: np.ndarray, at: int) -> tuple[int, int, int, int]:
+    """The first two alleles, the marks, and where the genotype ends, which is -1 if it is malformed."""
+    first, second, mark, slot, called = MISSING, ABSENT, PHASED, 0, False
+    # VCF 4.4 may mark the first allele's phase too.
+    at += text[at] == _BAR or text[at] == _SLASH
+    while True:
+        allele, digits = 0, at
+        while _ZERO <= text[at] <= _NINE:
+            allele = min(allele * 10 + text[at] - _ZERO, MAX_ALLELE + 1)
+            at += 1
+        called |= at > digits
+        if at == digits:
+            if text[at] != _DOT:
+                return first, second, mark, -1
+            allele, at = MISSING, at + 1
+        elif allele > MAX_ALLELE:
+            allele, mark = MISSING, mark | HIGH_ALLELE
+        first, second = allele if slot == 0 else first, allele if slot == 1 else second
+        if text[at] != _BAR and text[at] != _SLASH:
+            return first, second, mark | POLYPLOID * (slot > 1 and called), at
+        if text[at] == _SLASH:
+            mark &= ~PHASED
+        at, slot = at + 1, slot + 1
+
+
+@kernel(inline=True)
+def _is_zero(text: np.ndarray, start: int, end: int) -> bool:
+    """A number, or a list of them, that is all zeros."""
+    for at in range(start, end):
+        if text[at] != _ZERO and text[at] != _COMMA and text[at] != _DOT:
+            return False
+    return end > start and text[start] == _ZERO
+
+
 @kernel
-def _field(text: np.ndarray, at: int, end: int, field: int) -> int:
-    """Where a sample's field starts, or -1 if the sample leaves it out."""
-    while field > 0 and at < end and text[at] != _TAB:
-        field -= text[at] == _COLON
-        at += 1
-    return at if field == 0 else -1
+def _phase_set(text: np.ndarray, start: int, end: int) -> int:
+    """A name stands for a large number, by its Adler-32 checksum."""
+    number = _number(text, start, end)
+    if number >= 0 or end == start or (end == start + 1 and text[start] == _DOT):
+        return max(number, 0) & MAX_NUMBER
+    low, high = 1, 0
+    for at in range(start, end):
+        low = (low + text[at]) % 65521
+        high = (high + low) % 65521
+    return (high << 16 | low) & MAX_NUMBER | 1 << 30
+
+
+@kernel
+def _read_format(text: np.ndarray, at: int, end: int, roles: np.ndarray) -> int:
+    """Fill in the role of each field. Returns how many fields must be looked at."""
+    count, needed, imputed = 0, 0, False
+    while at < end and count < len(roles):
+        stop = _field_end(text, at, end)
+        roles[count] = _role(text, at, stop)
+        imputed |= roles[count] == _IMPUTED
+        at, count = stop + 1, count + 1
+    for field in range(count):
+        if _GT <= roles[field] <= (_LEN if imputed else _ALLELE_DEPTH):
+            needed = field + 1
+        else:
+            roles[field] = _UNUSED
+    return needed
 
 
 @kernel
 def parse_calls(
-    text: np.ndarray, numbers: np.ndarray, calls: np.ndarray, phased: np.ndarray
+    text: np.ndarray,
+    numbers: np.ndarray,
+    alleles: np.ndarray,
+    marks: np.ndarray,
+    phase_set: np.ndarray,
+    block_bp: np.ndarray,
 ) -> tuple[int, int, int]:
-    """Fill in the genotypes of these lines. Returns any fault, with its row and sample."""
-    samples = phased.shape[1]
+    """Fill in the `Calls` of these lines. Returns any fault, with its row and sample."""
+    samples, roles = marks.shape[1], np.empty(_MAX_FIELDS, np.int64)
     for row in range(len(numbers)):
         at, end = numbers[row, CALLS_START], numbers[row, CALLS_END]
-        gt_field, dp_field = numbers[row, GT_FIELD], numbers[row, DP_FIELD]
-        if gt_field == 0 and end - at == 4 * samples - 1:
+        needed = _read_format(text, numbers[row, FORMAT_START], at - 1, roles)
+        for sample in range(phase_set.shape[1]):
+            phase_set[row, sample] = 0
+        for sample in range(block_bp.shape[1]):
+            block_bp[row, sample] = numbers[row, FIELDS] & HAS_LEN > 0
+        if needed and roles[0] == _GT and end - at == 4 * samples - 1:
             words = text[at : end + 1].view(np.uint32)
-            if _parse_regular(words, calls[row].view(np.uint16), phased[row]):
+            if _parse_regular(words, alleles[row].view(np.uint16), marks[row]):
                 continue
         for sample in range(samples):
             if at > end:
                 return FEW_COLUMNS, row, sample
-            first, second, bar = MISSING, MISSING, False
-            cursor = at if gt_field == 0 else _field(text, at, end, gt_field)
-            if cursor >= 0:
-                second, bar = ABSENT, True
-                # VCF 4.4 may mark the first allele's phase too.
-                cursor += text[cursor] == _BAR or text[cursor] == _SLASH
-                for slot in range(3):
-                    if slot == 2:
-                        return POLYPLOID, row, sample
-                    allele, digits = 0, cursor
-                    while _ZERO <= text[cursor] <= _NINE:
-                        allele = min(allele * 10 + text[cursor] - _ZERO, MAX_ALLELE + 1)
-                        cursor += 1
-                    if cursor == digits and text[cursor] != _DOT:
+            first, second, mark = MISSING, MISSING, 0
+            has_depth = no_allele_depth = False
+            for field in range(needed):
+                role = roles[field]
+                if role == _GT:
+                    first, second, own, stop = _parse_genotype(text, at)
+                    if stop < 0 or (stop < end and text[stop] != _TAB and text[stop] != _COLON):
                         return BAD_CALL, row, sample
-                    if cursor == digits or allele > MAX_ALLELE:
-                        allele = MISSING
-                        cursor += cursor == digits
-                    first, second = (allele, second) if slot == 0 else (first, allele)
-                    if text[cursor] != _BAR and text[cursor] != _SLASH:
-                        break
-                    bar = text[cursor] == _BAR
-                    cursor += 1
-                if cursor < end and text[cursor] != _TAB and text[cursor] != _COLON:
-                    return BAD_CALL, row, sample
-            if dp_field >= 0 and first == 0:
-                depth = _field(text, at, end, dp_field)
-                if depth >= 0 and text[depth] == _ZERO:
-                    first, second = MISSING, min(second, MISSING)
-            calls[row, 2 * sample], calls[row, 2 * sample + 1], phased[row, sample] = first, second, bar
-            at = max(at, cursor)
+                    mark |= own
+                else:
+                    stop = _field_end(text, at, end)
+                if role == _DEPTH:
+                    has_depth |= _ZERO <= text[at] <= _NINE
+                    mark |= NO_READS * _is_zero(text, at, stop)
+                elif role == _ALLELE_DEPTH:
+                    no_allele_depth |= _is_zero(text, at, stop)
+                elif role == _FT:
+                    word = _word(text, at, stop)
+                    mark |= FAILED * (stop > at and word != _DOT and word & _UPPER_CASE != _PASS)
+                elif role == _PS and phase_set.shape[1]:
+                    phase_set[row, sample] = _phase_set(text, at, stop)
+                elif role == _LEN and block_bp.shape[1]:
+                    block_bp[row, sample] = max(block_bp[row, sample], _number(text, at, stop))
+                at = stop
+                if text[at] != _COLON:
+                    break
+                at += 1
+            alleles[row, 2 * sample], alleles[row, 2 * sample + 1] = first, second
+            marks[row, sample] = mark | NO_READS * (no_allele_depth and not has_depth)
             at = 1 + (at if text[at] == _TAB else _find(text, int64(_TAB), at, end))
         if at <= end:
             return MANY_COLUMNS, row, samples

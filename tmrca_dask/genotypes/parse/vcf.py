@@ -5,11 +5,10 @@ No tabix or CSI index is ever used to find a record, so a stale one does no harm
 
 import hashlib
 import re
-import struct
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,34 +17,26 @@ from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.identity import digest
 from tmrca_dask.genotypes.builds import landmarks_in, true_lengths
-from tmrca_dask.genotypes.parse import bcf_kernels, text_kernels
+from tmrca_dask.genotypes.parse import bcf, text_kernels
+from tmrca_dask.genotypes.parse.calls import Calls
 from tmrca_dask.genotypes.parse.records import Address, Batch, Grid, Header, Records, Volume
-from tmrca_dask.genotypes.parse.stream import Stream, concurrently
+from tmrca_dask.genotypes.parse.stream import SLAB_BYTES, Stream, concurrently
 
 VOLUME_BYTES = {"bgzf": 8 << 20, "none": 256 << 20}
 MAX_LINE_BYTES = 64 << 20
 MAX_HEADER_BYTES = 256 << 20
 _COLUMN_LINE = re.compile(rb"^#CHROM[^\n]*\n", re.MULTILINE)
 _FIRST_FIELDS = re.compile(rb"([^#\t\n][^\t\n]*)\t(\d{1,15})\t")
-_DEFINITION = re.compile(r"^##(contig|INFO|FILTER|FORMAT)=<(.*)>\s*$", re.MULTILINE)
+_CONTIG_LINE = re.compile(r"^##contig=<(.*)>\s*$", re.MULTILINE)
 _ATTRIBUTE = re.compile(r'(\w+)=("(?:\\.|[^"\\])*"|[^,]*)')
 _FAULTS = {
     text_kernels.FEW_COLUMNS: "has too few columns. Each needs nine, then one a sample, with tabs between",
     text_kernels.MANY_COLUMNS: "has more columns than the #CHROM line names. Mend one of the two",
     text_kernels.BAD_POSITION: "has a POS that is not a whole number. Write it in plain digits",
     text_kernels.BAD_CALL: "has a genotype for {sample} that is not of the form 0|1, 0/1, 0 or a dot",
-    text_kernels.POLYPLOID: "gives {sample} more than two alleles. Only haploids and diploids are analysed",
     text_kernels.SECOND_HEADER: "is a second header. Join VCFs with `bcftools concat`, or name each one",
-    text_kernels.BAD_RECORD: "is not a valid BCF record. Write the file again with bcftools",
 }
-
-
-@dataclass(frozen=True)
-class _Dictionary:
-    """The names that BCF stores as numbers."""
-
-    contigs: Mapping[int, str]
-    keys: Mapping[int, str]
+_BAD_BCF = "has a record that is not valid BCF. Write the file again with bcftools"
 
 
 @dataclass(frozen=True)
@@ -53,7 +44,7 @@ class VcfFile:
     stream: Stream
     samples: tuple[str, ...]
     header_bytes: int
-    dictionary: _Dictionary | None
+    is_bcf: bool
 
     @property
     def url(self) -> str:
@@ -94,7 +85,7 @@ class VcfFile:
         start = Address(0, self.header_bytes)
         step = VOLUME_BYTES.get(self.stream.compression, self.size_bytes)
         cuts = [(start, 0, "", 0)]
-        if not self.dictionary and self.size_bytes > step * 3 // 2:
+        if not self.is_bcf and self.size_bytes > step * 3 // 2:
             batch = next(self.batches(start, None), None)
             if batch:
                 cuts = [(start, 0, batch.records.traits[0].contig, int(batch.records.position[0]))]
@@ -121,12 +112,12 @@ class VcfFile:
 
     def rough_records(self) -> int:
         text, share = self.stream.sample()
-        if not self.dictionary:
+        if not self.is_bcf:
             return round((text.count(b"\n") - text.count(b"\n#")) / share)
         slab = next(self.stream.slabs(Address(0, self.header_bytes)), None)
         first = b"".join(slab.pieces) if slab else b""
-        batch, used = self._parse(first, Address(0, 0))
-        return round(len(text) / share * len(batch.records) / max(used, 1))
+        ends = list(bcf.record_ends(first))
+        return round(len(text) / share * len(ends) / max(ends, default=1))
 
     def grid(self, volume: Volume, records: int) -> Grid:
         return Grid.ours(len(self.samples), records)
@@ -144,9 +135,10 @@ class VcfFile:
 
     def batches(self, start: Address, stop: Address | None) -> Iterator[Batch]:
         address, carried, last_line = start, b"", b""
-        for slab in self.stream.slabs(start, stop):
+        parse = partial(self._parse_bcf, self._header()) if self.is_bcf else self._parse
+        for slab in self.stream.slabs(start, stop, bcf.SLAB_BYTES if self.is_bcf else SLAB_BYTES):
             data = b"".join([carried, *slab.pieces])
-            batch, used = self._parse(data, address)
+            batch, used = parse(data, address)
             if len(batch.records):
                 yield batch
             if used:
@@ -155,8 +147,8 @@ class VcfFile:
             carried = data[used:]
             if len(carried) > MAX_LINE_BYTES:
                 raise self._fault(f"has a record of over {MAX_LINE_BYTES >> 20} MB, which is the limit")
-        if carried.strip() or (carried and self.dictionary):
-            if self.dictionary or not self._is_whole(carried, last_line):
+        if carried.strip() or (carried and self.is_bcf):
+            if self.is_bcf or not self._is_whole(carried, last_line):
                 raise self.stream.damaged(f"is cut off in its last record{self._quote(carried)}")
             yield self._parse(carried + b"\n", address)[0]
 
@@ -171,54 +163,35 @@ class VcfFile:
 
     def _parse(self, data: bytes, address: Address) -> tuple[Batch, int]:
         array = np.frombuffer(data, np.uint8)
-        if self.dictionary:
-            numbered = {name: number for number, name in self.dictionary.keys.items()}
-            keys = np.array([numbered.get(name, -1) for name in ("AA", "END", "GT", "DP")])
-            numbers, text, used, fault = bcf_kernels.index_records(array, keys, len(self.samples))
-        else:
-            numbers, text, used, fault = text_kernels.index_lines(array)
+        numbers, text, used, fault = text_kernels.index_lines(array)
         if fault:
             raise self._fault(f"has a record{self._quote(data[used:])} that {_FAULTS[fault]}")
-        fields = str(text.data, errors="replace").split("\n")[:-1]
-        ids, quality, traits = fields[0::3], fields[1::3], fields[2::3]
-        if self.dictionary:
-            ids = [name or "." for name in ids]
-            quality = list(map(cache(_bcf_quality), quality))
-            traits = list(map(cache(partial(self._bcf_trait, self.dictionary)), traits))
+        lines = str(text.data, errors="replace").split("\n")[:-1]
         numbers = numbers.copy()
-        records = Records(
-            numbers[:, text_kernels.POSITION], numbers[:, text_kernels.INFO_END], ids, quality, traits
-        )
-        return Batch(address, records, partial(self._genotypes, array, numbers, records)), used
+        position, info_end, fields = numbers.T[:3]
+        records = Records(position, info_end, fields, lines[0::3], lines[1::3], lines[2::3])
 
-    def _genotypes(
-        self, data: np.ndarray, numbers: np.ndarray, records: Records, rows: slice, *out: np.ndarray
-    ) -> None:
-        decode = bcf_kernels.decode_calls if self.dictionary else text_kernels.parse_calls
-        fault, row, sample = decode(data, numbers[rows], *out)
-        if fault:
-            problem = _FAULTS[fault].format(sample=self.samples[min(sample, len(self.samples) - 1)])
-            raise self._fault(f"has a record at {records.name(rows.start + row)} that {problem}")
+        def genotypes(rows: slice, calls: Calls) -> None:
+            fault, row, sample = text_kernels.parse_calls(array, numbers[rows], *calls.arrays)
+            if fault:
+                problem = _FAULTS[fault].format(sample=self.samples[min(sample, len(self.samples) - 1)])
+                raise self._fault(f"has a record at {records.name(rows.start + row)} that {problem}")
 
-    def _bcf_trait(self, dictionary: _Dictionary, text: str) -> str:
-        try:
-            contig, alleles, filters, info_aa = text.split("\t")
-            names = ";".join(dictionary.keys[int(number)] for number in filters.split(";")[:-1])
-            return "\t".join([dictionary.contigs[int(contig)], alleles, names or ".", info_aa.rstrip("\0")])
-        except (KeyError, ValueError) as error:
-            raise self._fault(f"has a record that {_FAULTS[text_kernels.BAD_RECORD]}") from error
+        return Batch(address, records, genotypes), used
+
+    def _header(self) -> bytes:
+        slabs = self.stream.slabs(Address(0, 0), Address(0, self.header_bytes), 1 << 16)
+        return b"".join(piece for slab in slabs for piece in slab.pieces)
+
+    def _parse_bcf(self, header: bytes, data: bytes, address: Address) -> tuple[Batch, int]:
+        return bcf.parse(header, data, len(self.samples), address, self._fault(_BAD_BCF))
 
     def _quote(self, line: bytes) -> str:
         words = line[:60].partition(b"\n")[0].decode(errors="replace").split()
-        return "" if self.dictionary else f" ({' '.join(words[:5])!r})"
+        return "" if self.is_bcf else f" ({' '.join(words[:5])!r})"
 
     def _fault(self, text: str) -> InputError:
         return InputError(f"{storage.redact(self.url)} {text}.")
-
-
-def _bcf_quality(bits: str) -> str:
-    (value,) = struct.unpack("<f", struct.pack("<I", int(bits)))
-    return repr(value) if value == value else "."
 
 
 def open_vcf(url: str, info: Mapping[str, Any]) -> tuple[VcfFile, Header]:
@@ -230,28 +203,20 @@ def open_vcf(url: str, info: Mapping[str, Any]) -> tuple[VcfFile, Header]:
     if "\t" not in column_line:
         raise InputError(f"{name}: the #CHROM line has no tabs. A VCF's columns are separated by tabs.")
     samples = tuple(sys.intern(sample.strip()) for sample in column_line.split("\t")[9:])
-    lengths, dictionary = _parse_definitions(tuple(_DEFINITION.findall(text)))
+    lengths = _contig_lengths(tuple(_CONTIG_LINE.findall(text)))
     landmarks = {} if binary else landmarks_in(data.decode(errors="replace"))
     header = Header(samples, true_lengths(lengths, text), landmarks)
-    return VcfFile(stream, samples, header_bytes, dictionary if binary else None), header
+    return VcfFile(stream, samples, header_bytes, binary), header
 
 
 @lru_cache(maxsize=1)
-def _parse_definitions(lines: tuple[tuple[str, str], ...]) -> tuple[dict[str, int | None], _Dictionary]:
+def _contig_lengths(lines: tuple[str, ...]) -> dict[str, int | None]:
     """Cached, since thousands of files may each declare the same thousands of scaffolds."""
-    lengths: dict[str, int | None] = {}
-    contigs: dict[str, int] = {}
-    keys = {"PASS": 0}
-    for kind, body in lines:
-        attributes = dict(_ATTRIBUTE.findall(body))
-        numbers, label = contigs if kind == "contig" else keys, attributes.get("ID", "")
-        given = attributes.get("IDX", "")
-        numbers.setdefault(label, int(given) if given.isdecimal() else len(numbers))
-        if kind == "contig":
-            length = attributes.get("length", "")
-            lengths[label] = int(length) if length.isdecimal() else None
-    labels = ({number: label for label, number in numbers.items()} for numbers in (contigs, keys))
-    return lengths, _Dictionary(*labels)
+    declared = (dict(_ATTRIBUTE.findall(line)) for line in lines)
+    return {
+        found.get("ID", ""): int(found["length"]) if found.get("length", "").isdecimal() else None
+        for found in declared
+    }
 
 
 def _read_header(stream: Stream, name: str) -> tuple[bytes, int]:

@@ -1,76 +1,69 @@
 """Reading a Zarr store while noting which chunk files are missing, since Zarr fills those in silently."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any
 
 import numpy as np
+import zarr
 from isal.isal_zlib import crc32
+from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 
+Check = Callable[[str, int | None], None]
+"""Given a file's path and its checksum, or None if it is missing, raises if that is not as it was written."""
 
-class _Files(dict[str, Any]):
-    """What Zarr's in-memory store takes for its contents."""
 
-    def __init__(self, url: str) -> None:
-        self.url = url
+class _Watched(WrapperStore):
+    def __init__(self, store: Any, check: Check | None = None) -> None:
+        super().__init__(store)
         self.checksums: dict[str, int | None] = {}
         self.blosc_arrays: set[str] = set()
+        self.check = check
 
-    def __missing__(self, path: str) -> Any:
-        from zarr.core.buffer import default_buffer_prototype
-
-        try:
-            data = storage.read_bytes(storage.join(self.url, path))
-        except (FileNotFoundError, NotADirectoryError):
-            self.checksums[path] = None
-            raise KeyError(path) from None
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+        found = await super().get(key, prototype, byte_range)
+        data = None if found is None else found.as_numpy_array()
+        self.checksums[key] = None if data is None else crc32(data)
+        if self.check:
+            self.check(key, self.checksums[key])
         # Blosc would read past the end of a cut-off chunk.
-        if path.partition("/")[0] in self.blosc_arrays and int.from_bytes(data[12:16], "little") != max(
-            len(data), 1
-        ):
-            raise ValueError(f"{path} is cut off or overwritten")
-        self.checksums[path] = crc32(data)
-        self[path] = default_buffer_prototype().buffer.from_bytes(data)
-        return self[path]
+        is_blosc = key.partition("/")[0] in self.blosc_arrays
+        if data is not None and is_blosc and int.from_bytes(data[12:16], "little") != max(len(data), 1):
+            raise ValueError(f"{key} is cut off or overwritten")
+        return found
 
 
 class Arrays:
-    def __init__(self, url: str) -> None:
-        import zarr
-
+    def __init__(self, url: str, check: Check | None = None) -> None:
         self.url = url
-        self._files = _Files(url)
         self._arrays: dict[str, Any] = {}
+        inner = (
+            LocalStore(url, read_only=True)
+            if storage.is_local(url)
+            else FsspecStore.from_url(url, {"use_listings_cache": False}, read_only=True)
+        )
+        self._store = _Watched(inner, check)
+        self.checksums = self._store.checksums
+        """Of each file asked for, or None if it is missing."""
         try:
-            store = zarr.storage.MemoryStore(self._files, read_only=True)
-            self._group = zarr.open_group(store, mode="r", use_consolidated=False)
+            self.group = zarr.open_group(self._store, mode="r", use_consolidated=False)
         except (FileNotFoundError, ValueError) as error:
             raise InputError(
                 f"{storage.redact(url)} is a folder, but not a whole VCF Zarr store. "
                 "For the VCFs in a folder, write a glob such as FOLDER/*.vcf.gz."
             ) from error
 
-    @property
-    def checksums(self) -> dict[str, int | None]:
-        """Of each file asked for, or None if it is missing."""
-        return self._files.checksums
-
-    @property
-    def attributes(self) -> str:
-        """As text. Among them are the lines of the VCF's header."""
-        return str(self._group.attrs.asdict())
-
     def __contains__(self, name: str) -> bool:
         if name not in self._arrays:
             try:
-                self._arrays[name] = self._group.get(name)
+                self._arrays[name] = self.group.get(name)
             except (ValueError, KeyError, TypeError) as error:
                 raise self.damaged(f"the metadata of {name} is corrupt") from error
             if self._arrays[name] is not None and self._codecs(name)[-1:] == ["blosc"]:
-                self._files.blosc_arrays.add(name)
+                self._store.blosc_arrays.add(name)
         return self._arrays[name] is not None
 
     def __getitem__(self, name: str) -> Any:
@@ -118,8 +111,6 @@ class Arrays:
             values = array[rows]
         except (ValueError, RuntimeError, TypeError, EOFError, IndexError) as error:
             raise self.damaged(f"a chunk of {name} is corrupt ({error})") from error
-        finally:
-            self._files.clear()
         return values, {
             path: part for path, part in self.chunk_files(name, rows) if self.checksums[path] is None
         }
@@ -130,7 +121,7 @@ class Arrays:
             raise self.damaged(f"the chunk {next(iter(unwritten))} is missing")
         return values
 
-    def damaged(self, how: str, doubt: str = "") -> InputError:
+    def damaged(self, how: str) -> InputError:
         return InputError(
-            f"{storage.redact(self.url)}: {how}. {doubt}Copy the store again, or name its VCF instead."
+            f"{storage.redact(self.url)}: {how}. Copy the store again, or name its VCF instead."
         )

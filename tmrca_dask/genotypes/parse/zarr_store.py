@@ -4,10 +4,13 @@ Zarr 3 does not write a chunk that holds only the fill value, and for genotypes 
 allele. A lost chunk looks the same. So a missing one is accepted only where the store proves it empty.
 """
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,21 +18,32 @@ from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.identity import digest
 from tmrca_dask.genotypes.builds import true_lengths
-from tmrca_dask.genotypes.parse.records import Address, Batch, Grid, Header, Kind, Records, Volume
+from tmrca_dask.genotypes.parse.calls import NUMBER_FIELDS, QUALITY_FIELDS, Calls, set_alleles, set_fields
+from tmrca_dask.genotypes.parse.records import HAS_LEN, HAS_PS, Address, Batch, Grid, Header, Records, Volume
 from tmrca_dask.genotypes.parse.stream import changed, version_of
-from tmrca_dask.genotypes.parse.text_kernels import MAX_ALLELE
-from tmrca_dask.genotypes.parse.zarr_arrays import Arrays
+from tmrca_dask.genotypes.parse.traits import Kind
 from tmrca_dask.genotypes.window import ABSENT, MISSING
 
+if TYPE_CHECKING:
+    from tmrca_dask.genotypes.parse.zarr_arrays import Arrays, Check
+
 CALLS, PHASED, MASK = "call_genotype", "call_genotype_phased", "call_genotype_mask"
-_MAY_BE_SPARSE = (PHASED, "variant_filter", "variant_id", "variant_AA")
+_MAY_BE_SPARSE = (PHASED, "variant_filter", "variant_id", "variant_AA", "variant_SVTYPE")
+_CALL_FIELDS = tuple(f"call_{name}" for name in NUMBER_FIELDS + QUALITY_FIELDS)
 _USED = (
-    *_MAY_BE_SPARSE, CALLS, "sample_id", "contig_id", "filter_id",
+    *_MAY_BE_SPARSE, *_CALL_FIELDS, CALLS, "sample_id", "contig_id", "filter_id",
     "variant_contig", "variant_position", "variant_allele", "variant_END",
 )  # fmt: skip
 _ROW_RECORDS = 1 << 14
 _ROW_BYTES = 1 << 28
 ROWS_PER_VOLUME = 16
+
+
+def _open_arrays(url: str, check: Check | None) -> Arrays:
+    # Jobs on what is already imported are spared importing zarr.
+    from tmrca_dask.genotypes.parse.zarr_arrays import Arrays
+
+    return Arrays(url, check)
 
 
 def list_versions(url: str, folders: Sequence[str]) -> dict[str, tuple[int, dict[str, str]]]:
@@ -52,6 +66,7 @@ class ZarrStore:
     own_grid: Grid
     sparse: frozenset[str]
     """The arrays of which most chunks are unwritten, so that one more is no sign of loss."""
+    check: Check | None
     seekable: bool = True
     bytes_per_second: float = 4e6
 
@@ -81,7 +96,7 @@ class ZarrStore:
         ]
 
     def batches(self, start: Address, stop: Address | None) -> Iterator[Batch]:
-        arrays, size = Arrays(self.url), self.own_grid.row_records
+        arrays, size = _open_arrays(self.url, self.check), self.own_grid.row_records
         if arrays[CALLS].shape[:2] != (self.records, len(self.samples)):
             raise changed(self.url)
         contigs = _texts(arrays.read("contig_id"))
@@ -92,7 +107,7 @@ class ZarrStore:
             rows = slice(first, min(first + size, self.records))
             records = self._records(arrays, rows, contigs, filters)
             checksums: dict[str, int | None] = {}
-            read = cache(partial(self._genotypes, arrays, rows, records, checksums))
+            read = lru_cache(maxsize=1)(partial(self._genotypes, arrays, rows, records, checksums))
             yield Batch(Address(first, 0), records, partial(_fill, read), checksums)
 
     def _records(self, arrays: Arrays, rows: slice, contigs: list[str], filters: list[str]) -> Records:
@@ -109,19 +124,27 @@ class ZarrStore:
             if not 0 <= contig < len(contigs):
                 raise arrays.damaged("variant_contig names a contig that contig_id lacks")
             failed = ";".join(name for name, flag in zip(filters, flags, strict=True) if flag)
-            return "\t".join([contigs[contig], ",".join(filter(None, alleles)), failed or ".", info_aa])
+            return "\t".join([contigs[contig], ",".join(alleles).rstrip(","), failed or ".", info_aa])
 
-        alleles = zip(*map(_texts, arrays.read("variant_allele", rows).T), strict=True)
+        written = arrays.read("variant_allele", rows)
+        alleles = zip(*map(_texts, written.T), strict=True)
         flags = map(tuple, self._filters(arrays, rows).tolist()) if filters else [()] * count
+        position = arrays.read("variant_position", rows).astype(np.int64)
         end = arrays.read("variant_END", rows) if "variant_END" in arrays else np.zeros(count)
+        end = np.maximum(end.reshape(count, -1)[:, 0], 0).astype(np.int64)
+        if "variant_SVTYPE" in arrays:
+            lost_alt = np.isin(_texts(written[:, 1:2].ravel()) or [""] * count, ("", "."))
+            end[lost_alt & ~np.isin(texts("variant_SVTYPE"), ("", "."))] = 0
+        length = arrays.read("call_LEN", rows).max(axis=1) if "call_LEN" in arrays else np.zeros(count, int)
         quality = (
             arrays.read_sparse("variant_quality", rows)[0]
             if "variant_quality" in arrays
             else np.full(count, np.nan)
         )
         return Records(
-            arrays.read("variant_position", rows).astype(np.int64),
-            np.maximum(end.reshape(count, -1)[:, 0], 0).astype(np.int64),
+            position,
+            np.where(length > 0, position + length - 1, end),
+            HAS_PS * ("call_PS" in arrays) | HAS_LEN * (length > 0),
             [name or "." for name in texts("variant_id")],
             [repr(value) if value == value else "." for value in quality.tolist()],
             list(map(trait, _contigs(arrays, rows).tolist(), alleles, flags, texts("variant_AA"))),
@@ -138,36 +161,23 @@ class ZarrStore:
         return flags
 
     def _genotypes(
-        self, arrays: Arrays, rows: slice, records: Records, checksums: dict[str, int | None]
-    ) -> tuple[np.ndarray, np.ndarray]:
+        self, arrays: Arrays, rows: slice, records: Records, checksums: dict[str, int | None], *fields: str
+    ) -> Calls:
         stored, unwritten = arrays.read_sparse(CALLS, rows)
         if unwritten:
             _check_unwritten_calls(arrays, rows, records, stored, unwritten)
-        if (polyploid := stored[:, :, 2:] != ABSENT).any():
-            row, sample, _ = np.argwhere(polyploid)[0]
-            raise InputError(
-                f"{storage.redact(self.url)} has a record at {records.name(row)} that gives "
-                f"{self.samples[sample]} more than two alleles. Only haploids and diploids are analysed."
-            )
-        calls = stored
-        if stored.dtype != np.int8 or stored.shape[2] != 2:
-            calls = np.full((*stored.shape[:2], 2), ABSENT, np.int8)
-            calls[:, :, : stored.shape[2]] = np.where(stored > MAX_ALLELE, MISSING, stored)[:, :, :2]
-        if _has_block_depths(arrays):
-            no_reads = arrays.read_sparse("call_DP", rows)[0] == 0
-            no_reads &= (records.info_end > 0)[:, None] & (calls[:, :, 0] == 0)
-            calls[no_reads] = np.minimum(calls[no_reads], MISSING)
-        phased = (
-            self._phased(arrays, rows, calls) if PHASED in arrays else np.zeros(calls.shape[:2], np.bool_)
-        )
+        calls = Calls.empty(len(stored), len(self.samples), fields)
+        set_alleles(calls, stored, self._phased(arrays, rows, stored) if PHASED in arrays else np.zeros(1))
+        if any(name in arrays for name in _CALL_FIELDS):
+            set_fields(calls, partial(_field, arrays, rows))
         if self.own_grid.in_place:
             paths = (path for name in (CALLS, PHASED) for path, _ in arrays.chunk_files(name, rows))
             checksums.update((path, arrays.checksums[path]) for path in paths)
-        return np.ascontiguousarray(calls).reshape(len(calls), -1), phased
+        return calls
 
     def _phased(self, arrays: Arrays, rows: slice, calls: np.ndarray) -> np.ndarray:
         phased, unwritten = arrays.read_sparse(PHASED, rows)
-        if unwritten and PHASED not in self.sparse:
+        if unwritten and PHASED not in self.sparse and calls.shape[2] > 1:
             heterozygous = (calls[:, :, 0] != calls[:, :, 1]) & (calls[:, :, 1] != ABSENT)
             doubtful = [path for path, part in unwritten.items() if heterozygous[part].any()]
             for part in unwritten.values():
@@ -177,17 +187,22 @@ class ZarrStore:
         return phased.astype(np.bool_, copy=False)
 
 
-def _fill(read: Callable[[], Sequence[np.ndarray]], rows: slice, *out: np.ndarray) -> None:
-    for target, values in zip(out, read(), strict=True):
-        target[:] = values[rows]
+def _fill(read: Callable[..., Calls], rows: slice, calls: Calls) -> None:
+    for target, values in zip(calls.arrays, read(*calls.numbers)[rows].arrays, strict=True):
+        target[:] = values
+
+
+def _field(arrays: Arrays, rows: slice, key: str) -> np.ndarray | None:
+    name = f"call_{key}"
+    if name not in arrays or 0 in arrays[name].shape:
+        return None
+    # Only depths and dosages may rightly be all zeros, and so unwritten.
+    values = arrays.read(name, rows) if key in ("PS", "LEN", "FT") else arrays.read_sparse(name, rows)[0]
+    return values.reshape(*values.shape[:2], -1)
 
 
 def _texts(values: np.ndarray) -> list[str]:
     return (np.char.decode(values, errors="replace") if values.dtype.kind == "S" else values).tolist()
-
-
-def _has_block_depths(arrays: Arrays) -> bool:
-    return "variant_END" in arrays and "call_DP" in arrays and arrays["call_DP"].ndim == 2
 
 
 def _contigs(arrays: Arrays, rows: slice) -> np.ndarray:
@@ -221,14 +236,16 @@ def _check_unwritten_calls(
         fill = calls[part].flat[0]
         mask_agrees = fill >= 0 if mask is None else (mask[part] == (fill < 0)).all()
         if not (mask_agrees and (fill < 0 or (fill == 0 and explained[part[0]].all()))):
-            raise arrays.damaged(
-                f"the chunk {path} is missing",
-                "Zarr leaves out a chunk of reference alleles alone, but nothing shows that this was one. ",
+            raise InputError(
+                f"{storage.redact(arrays.url)}: the chunk {path} is missing. Zarr leaves out a chunk of "
+                "reference alleles alone, so the store may be intact, but nothing in it tells that from a "
+                "lost chunk. Name the VCF that it was made from instead, or write out its empty chunks as "
+                "the manual's page on genotypes shows."
             )
 
 
-def open_zarr(url: str) -> tuple[ZarrStore, Header]:
-    arrays = Arrays(url)
+def open_zarr(url: str, check: Check | None = None) -> tuple[ZarrStore, Header]:
+    arrays = _open_arrays(url, check)
     if CALLS not in arrays and "variant_position" in arrays:
         raise InputError(
             f"{storage.redact(url)} has no genotypes. bio2zarr drops them if the VCF's header "
@@ -252,9 +269,11 @@ def open_zarr(url: str) -> tuple[ZarrStore, Header]:
         and 2 * files[name] < np.prod(arrays[name].cdata_shape if not arrays[name].shards else 1)
     )
     size_bytes = sum(size for size, _ in versions.values())
-    store = ZarrStore(url, size_bytes, digest(url, versions), samples, calls.shape[0], _grid(arrays), sparse)
+    store = ZarrStore(
+        url, size_bytes, digest(url, versions), samples, calls.shape[0], _grid(arrays), sparse, check
+    )
     declared = {name: length if length > 0 else None for name, length in zip(contigs, lengths, strict=True)}
-    return store, Header(samples, true_lengths(declared, arrays.attributes), {})
+    return store, Header(samples, true_lengths(declared, str(arrays.group.attrs.asdict())), {})
 
 
 def _grid(arrays: Arrays) -> Grid:
@@ -269,7 +288,7 @@ def _grid(arrays: Arrays) -> Grid:
         and calls.shape[2] == chunk_ploidy == 2
         and arrays[PHASED].chunks == calls.chunks[:2]
         and row_records <= most_records
-        and not _has_block_depths(arrays)
+        and not any(name in arrays for name in _CALL_FIELDS)
     )
     if not in_place:
         return Grid(min(row_records, most_records), chunk_records, chunk_samples)

@@ -1,7 +1,7 @@
 """Putting the runs of several stores in order, contig by contig, and saying what they hold."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -12,14 +12,18 @@ from tmrca_dask.core.contigs import contig_key
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.messages import counted, listed
 from tmrca_dask.genotypes.builds import check_landmarks, check_length
-from tmrca_dask.genotypes.parse.records import Kind
-from tmrca_dask.genotypes.store.handle import Store, cache
+from tmrca_dask.genotypes.parse.calls import MISSING_REASONS
+from tmrca_dask.genotypes.parse.traits import Kind
+from tmrca_dask.genotypes.store.handle import Store
 from tmrca_dask.genotypes.store.index import Index, Stretch
-from tmrca_dask.genotypes.store.rows import DUPLICATE, Totals, count_kinds
+from tmrca_dask.genotypes.store.memo import memo
+from tmrca_dask.genotypes.store.rows import DUPLICATE, Totals, count_kinds, polyploid
+from tmrca_dask.genotypes.store.tiling import Tiling
 from tmrca_dask.genotypes.store.track import Outline
 
 MAX_UNPHASED_SHARE = 0.1
 _FEWEST_TO_JUDGE = 20
+_RECORDS_TO_JUDGE_ALONE = 200
 _LEFT_OUT = {
     Kind.FILTERED: "that fail a FILTER",
     Kind.INDEL: "of indels",
@@ -33,10 +37,16 @@ Imported = Mapping[Store, Mapping[int, Sequence[str]]]
 """The rows that a job needs of each store, each with the keys of the contigs that it is needed for."""
 
 
-def store_of(index: Index, number: int, epoch: str) -> Store:
+def no_records(url: str) -> InputError:
+    return InputError(f"{storage.redact(url)} has a header but no records. Check the command that made it.")
+
+
+def store_of(
+    index: Index, number: int, epoch: str, restore: Callable[[int | None], None] | None = None
+) -> Store:
     url, catalog = index.store_url(number), index.catalogs[number]
-    store = Store(url, index.source.url if catalog.grid.in_place else url, index.source.url, epoch)
-    cache.put((epoch, url, "catalog"), catalog)
+    store = Store(url, index.source.url if catalog.grid.in_place else url, index.source.url, epoch, restore)
+    memo.put((epoch, url, "catalog"), catalog)
     return store
 
 
@@ -45,13 +55,19 @@ def outline_contigs(
 ) -> dict[str, Outline]:
     """In the order of the files. Refuses files that overlap, or that are not of the build."""
     runs: dict[str, list[tuple[Stretch, Store, int]]] = defaultdict(list)
+    tilings: dict[str, Tiling] = defaultdict(Tiling)
     for store in stores:
         catalog = store.catalog()
+        tilings[store.source_url] = Tiling.total(
+            [tilings[store.source_url], *(run.tiling for run in catalog.runs)]
+        )
         check_landmarks(store.source_url, catalog.landmarks, build)
         for number, run in enumerate(catalog.runs):
             runs[contig_key(run.contig)].append(
                 (Stretch(run.contig, run.first, int(run.reach[-1])), store, number)
             )
+    for url, tiling in tilings.items():
+        tiling.check_ends(url)
     unread: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
     for index in indexes:
         for number, (volume, following) in enumerate(pairwise(index.volumes)):
@@ -72,13 +88,24 @@ def outline_contigs(
             if first <= last and url != other_url:
                 raise InputError(
                     f"{storage.redact(url)} and {storage.redact(other_url)} overlap at {contig}:{first}. "
-                    "Name one, or join them: `bcftools merge` for samples, `bcftools concat -a` for regions."
+                    "Name one, or join regions with `bcftools concat -a`. Files may overlap only if each "
+                    "holds a single genome, under a name of its own. Cohorts must be called together."
                 )
         check_length(spans[-1][2], contig, spans[-1][1], by_key.get(key), build)
         last = max(run.last for run, _, _ in found)
         ordered = [(store, number) for _, store, number in found]
+        tiling = Tiling.total(store.catalog().runs[number].tiling for store, number in ordered)
+        if tiling.records < _RECORDS_TO_JUDGE_ALONE:
+            tiling = tilings[spans[0][2]]
         outlines[contig] = Outline(
-            contig, by_key.get(key), spans[0][0], last, ordered, [span[:2] for span in unread[key]]
+            contig,
+            by_key.get(key),
+            spans[0][0],
+            last,
+            ordered,
+            [span[:2] for span in unread[key]],
+            tiling,
+            tiling.lists_every_base,
         )
     return outlines
 
@@ -86,9 +113,9 @@ def outline_contigs(
 def _stretches(imported: Imported) -> Iterable[tuple[Store, str, Totals]]:
     for store, rows in imported.items():
         for row, keys in rows.items():
-            tally = store.summary(row)
+            summary = store.summary(row)
             for key in keys:
-                yield store, key, tally.stretches[key]
+                yield store, key, summary.stretches[key]
 
 
 def check_phase(imported: Imported, tolerated_share: float = MAX_UNPHASED_SHARE) -> None:
@@ -117,8 +144,8 @@ def unphased_samples(imported: Imported) -> tuple[str, ...]:
     """Those that were not phased at all, as when a few genomes are merged into a phased panel."""
     counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2, np.int64))
     for store, rows in imported.items():
-        tallied = (store.summary(row).heterozygous for row in rows)
-        total = sum(found.astype(np.int64) for found in tallied if found.size)
+        counted_in_rows = (store.summary(row).heterozygous for row in rows)
+        total = sum(found.astype(np.int64) for found in counted_in_rows if found.size)
         if isinstance(total, np.ndarray):
             for name, own in zip(store.catalog().samples, total.T, strict=True):
                 counts[name] += own
@@ -127,15 +154,33 @@ def unphased_samples(imported: Imported) -> tuple[str, ...]:
     )
 
 
+def polyploid_samples(imported: Imported) -> dict[str, str]:
+    """Those with a call of over two alleles, each with the refusal that reading it gives."""
+    places = {
+        name: (store.source_url, name, place)
+        for store, rows in reversed(list(imported.items()))
+        for row in reversed(list(rows))
+        for name, place in store.summary(row).polyploids.items()
+    }
+    return {name: str(polyploid(*places[name])) for name in sorted(places)}
+
+
 def summarise(
-    imported: Imported, samples: Sequence[str], all_phased: bool, unphased_names: Sequence[str]
+    imported: Imported,
+    samples: Sequence[str],
+    all_phased: bool,
+    unphased_names: Sequence[str],
+    *,
+    must_have_calls: bool = True,
 ) -> dict[str, str]:
     """Refuses records that have no genotypes at all."""
     kinds = np.zeros(DUPLICATE + 1, np.int64)
     edges: defaultdict[str, list[Any]] = defaultdict(list)
+    made_missing = np.zeros(len(MISSING_REASONS), np.int64)
     heterozygous = unphased = with_calls = 0
     for _, key, stretch in _stretches(imported):
         kinds += stretch.kinds
+        made_missing += stretch.made_missing
         edges[key] += stretch.edges
         heterozygous, unphased = heterozygous + stretch.heterozygous, unphased + stretch.unphased
         with_calls += stretch.records_with_calls
@@ -143,15 +188,30 @@ def summarise(
         position, kind, bases = zip(*sorted(records, key=lambda record: record[0]), strict=True)
         table = np.array(bases, bytes).view(np.uint8).reshape(len(bases), -1)
         kinds += count_kinds(np.array(position), np.array(kind, np.uint8), table)
-    if kinds.sum() and not with_calls:
+    polyploids = polyploid_samples(imported)
+    if polyploids and not with_calls:
+        raise InputError(next(iter(polyploids.values())))
+    if must_have_calls and kinds.sum() and not (with_calls or made_missing.any()):
         raise InputError(
             f"{storage.redact(next(iter(imported)).source_url)} has no called genotypes where the job "
             "needs them: FORMAT lacks GT, or every call is missing. Dosages and likelihoods are not read, "
             "so call genotypes first."
         )
-    summary = {"Sites": f"{counted(int(kinds[Kind.SNP]), 'SNP record')} kept of the {kinds.sum():,} imported"}
+    kept = int(kinds[Kind.SNP] + kinds[Kind.JOINED])
+    summary = {"Sites": f"{counted(kept, 'SNP record')} kept of the {kinds.sum():,} imported"}
+    if kinds[Kind.JOINED]:
+        summary["Sites"] += f", {kinds[Kind.JOINED]:,} of them split into the SNPs that they join"
     if left_out := [f"{kinds[kind]:,} {reason}" for kind, reason in _LEFT_OUT.items() if kinds[kind]]:
         summary["Sites"] += f"; left out: {', '.join(left_out)}"
+    if made_missing.any():
+        reasons = zip(made_missing.tolist(), MISSING_REASONS, strict=True)
+        summary["Calls"] = "taken as missing: " + ", ".join(
+            f"{count:,} {why}" for count, why in reasons if count
+        )
+    if polyploids:
+        summary["Polyploids"] = (
+            f"calls of over two alleles are not kept, so no job can use {listed(sorted(polyploids))}"
+        )
     if unphased:
         treatment = (
             "taken as phased, as the job declares" if all_phased else "missing data wherever phase matters"

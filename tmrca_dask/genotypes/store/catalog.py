@@ -11,8 +11,9 @@ from tmrca_dask.core import storage
 from tmrca_dask.core.contigs import contig_key
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.genotypes.builds import LANDMARKS
-from tmrca_dask.genotypes.parse.records import Grid, Kind, Records, Source, Volume
+from tmrca_dask.genotypes.parse.records import HAS_LEN, HAS_PS, Grid, Records, Source, Volume
 from tmrca_dask.genotypes.store.sidecar import compress_lines, decompress_text, load_sidecar
+from tmrca_dask.genotypes.store.tiling import Tiling
 
 BIN_BITS = 14
 SHORTEST_GAP_BP = 10_000
@@ -34,22 +35,11 @@ class Run(NamedTuple):
     """For each bin, the last base that any record up to there speaks for."""
     gaps: np.ndarray
     """[gaps, 2]: the positions on both sides of each stretch of SHORTEST_GAP_BP or more with no record."""
-    abutting: int
-    """Records that start at the base after the one before."""
-    reference_records: int
-    reference_bp: int
+    tiling: Tiling
 
     @property
     def records(self) -> int:
-        return int(self.counts.sum())
-
-    @property
-    def lists_every_base(self) -> bool:
-        """A gVCF or an all-sites VCF, as opposed to a list of variants of which some have lost their ALT."""
-        in_blocks_bp = self.reference_bp - self.reference_records
-        return in_blocks_bp > self.records or (
-            self.reference_records > 0 and 2 * self.abutting > self.records
-        )
+        return self.tiling.records
 
 
 class Catalog(NamedTuple):
@@ -63,6 +53,8 @@ class Catalog(NamedTuple):
     filters: tuple[str, ...]
     landmarks: dict[str, tuple[str, int]]
     id_files: tuple[str, ...]
+    number_fields: tuple[str, ...]
+    """The FORMAT fields that are stored beside GT."""
     checksums: Mapping[str, int] = {}
     """Of a whole store's metadata and small arrays."""
 
@@ -73,7 +65,7 @@ class Catalog(NamedTuple):
     @staticmethod
     def load(url: str) -> "Catalog":
         catalog = Catalog(*load_sidecar(url))
-        runs = [Run(*run) for run in catalog.runs]
+        runs = [Run(*run)._replace(tiling=Tiling(*run[-1])) for run in catalog.runs]
         return catalog._replace(samples=_shared(catalog.samples), runs=runs, grid=Grid(*catalog.grid))
 
 
@@ -89,8 +81,10 @@ def scan(source: Source, volume: Volume) -> tuple[Catalog, list[Any]]:
     checkpoints: list[tuple[int, int, int]] = []
     filters: set[str] = set()
     id_pages, landmarks = [], {}
-    done, max_alleles = 0, 2
+    done, max_alleles, fields = 0, 2, 0
     for records in _pages(source, volume, checkpoints):
+        _check_references(source.url, records)
+        fields |= int(np.bitwise_or.reduce(records.fields))
         stretches = list(records.by_contig())
         runs += [_run(source.url, contig, done + rows.start, records, rows) for contig, rows in stretches]
         max_alleles = max(max_alleles, *(len(trait.alleles) for trait in records.traits))
@@ -109,10 +103,32 @@ def scan(source: Source, volume: Volume) -> tuple[Catalog, list[Any]]:
     runs = [join_runs(list(same)) for _, same in groupby(runs, lambda run: contig_key(run.contig))]
     places = np.array(checkpoints, np.int64).reshape(-1, 3)
     grid, id_files = source.grid(volume, done), ("ids",) if id_pages else ()
+    # One sample's block is as long as its record.
+    kept = {"PS": fields & HAS_PS, "LEN": fields & HAS_LEN and len(source.samples) > 1}
+    number_fields = tuple(filter(kept.get, kept))
     catalog = Catalog(
-        source.samples, {}, runs, grid, places, max_alleles, tuple(sorted(filters)), landmarks, id_files
+        source.samples,
+        {},
+        runs,
+        grid,
+        places,
+        max_alleles,
+        tuple(sorted(filters)),
+        landmarks,
+        id_files,
+        number_fields,
     )
     return catalog, id_pages
+
+
+def _check_references(url: str, records: Records) -> None:
+    if any(trait.alleles[0] in ("", ".") for trait in records.traits):
+        row = int(np.argmax(records.column(lambda trait: trait.alleles[0] in ("", "."), bool)))
+        raise InputError(
+            f"{storage.redact(url)} has a record at {records.name(row)} whose REF is empty. tskit writes "
+            "that for SLiM's mutations, which have no bases: give them some with "
+            "`pyslim.convert_alleles(pyslim.generate_nucleotides(ts))`, and write the VCF again."
+        )
 
 
 def _pages(source: Source, volume: Volume, checkpoints: list[tuple[int, int, int]]) -> Iterator[Records]:
@@ -136,7 +152,6 @@ def _run(url: str, contig: str, record: int, records: Records, rows: slice) -> R
         at = int(np.argmax(steps < 0))
         raise unsorted(url, f"{contig}:{position[at + 1]}", f"{contig}:{position[at]}")
     wide = np.flatnonzero(steps >= SHORTEST_GAP_BP)
-    reference = records.kind[rows] == Kind.REFERENCE
     return Run(
         contig,
         record,
@@ -144,9 +159,7 @@ def _run(url: str, contig: str, record: int, records: Records, rows: slice) -> R
         int(position[-1]),
         *_per_bin(position >> BIN_BITS, np.ones_like(position), end),
         np.stack([position[wide], position[wide + 1]], axis=1),
-        int(np.count_nonzero(position[1:] == end[:-1] + 1)),
-        int(reference.sum()),
-        int((end - position + 1)[reference].sum()),
+        Tiling.of(records, rows),
     )
 
 
@@ -167,6 +180,9 @@ def _per_bin(
 
 def join_runs(runs: Sequence[Run]) -> Run:
     """One run from those that follow each other on a contig."""
+    if not runs:
+        none = np.empty(0, np.int64)
+        return Run("", 0, 0, 0, none, none, none, none.reshape(0, 2), Tiling())
     if len(runs) == 1:
         return runs[0]
     gaps = [runs[0].gaps]
@@ -182,9 +198,7 @@ def join_runs(runs: Sequence[Run]) -> Run:
             *map(np.concatenate, zip(*((run.bins, run.counts, run.reach) for run in runs), strict=True))
         ),
         np.concatenate(gaps),
-        sum(run.abutting for run in runs),
-        sum(run.reference_records for run in runs),
-        sum(run.reference_bp for run in runs),
+        Tiling.total(run.tiling for run in runs),
     )
 
 

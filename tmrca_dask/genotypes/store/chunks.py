@@ -7,17 +7,24 @@ and their planes are read as they are.
 
 import struct
 import threading
+from functools import lru_cache
 from itertools import accumulate
 
 import numpy as np
 
+from tmrca_dask.core.packing import blosc
 from tmrca_dask.genotypes.store import kernels
-from tmrca_dask.genotypes.store.sidecar import blosc
 
 _HEADER = struct.Struct("<BBBBIII")
 _STORED, _BIT_SHUFFLED = 2, 4
 _SCRATCH_BYTES = 1 << 20
 _scratch = threading.local()
+
+
+@lru_cache(maxsize=8)
+def constant_chunk(size: int, value: int) -> bytes:
+    """What stands in for a chunk that its writer was right to leave out."""
+    return bytes(blosc().compress(np.full(size, value, np.int8), b"lz4", 1, blosc().BITSHUFFLE))
 
 
 class Columns:
@@ -28,6 +35,7 @@ class Columns:
         self.span = width, int(columns.min()), int(columns.max())
         self.out_columns = np.zeros(width, np.int64)
         self.out_columns[columns] = out_columns
+        self.pairs = columns, out_columns
         bits = np.zeros(64 * (width // 64 + 2), np.bool_)
         bits[columns] = True
         words = np.packbits(bits, bitorder="little").view(np.uint64)

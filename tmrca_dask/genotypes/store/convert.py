@@ -1,4 +1,4 @@
-"""The second pass: rows of records into chunks and notes. A task may run twice, or be killed, at no cost."""
+"""The second pass: rows of records into chunks and sidecars. A task may safely run twice, or be killed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,12 +8,13 @@ import numpy as np
 from isal.isal_zlib import crc32
 
 from tmrca_dask.core import storage
+from tmrca_dask.genotypes.parse.calls import NUMBER_FIELDS, Calls
 from tmrca_dask.genotypes.parse.records import Address, Batch, Records, Source, Volume
 from tmrca_dask.genotypes.parse.stream import changed, concurrently
 from tmrca_dask.genotypes.store.catalog import Catalog
-from tmrca_dask.genotypes.store.rows import FOLDER, RowSummary, describe
-from tmrca_dask.genotypes.store.sidecar import sidecar_bytes
-from tmrca_dask.genotypes.store.writer import Schema
+from tmrca_dask.genotypes.store.rows import describe
+from tmrca_dask.genotypes.store.sidecar import FOLDER, sidecar_bytes
+from tmrca_dask.genotypes.store.writer import RowWriter, Schema
 from tmrca_dask.genotypes.window import MISSING
 
 _TASK_SECONDS = 0.25
@@ -44,7 +45,7 @@ class Conversion:
     rows: Sequence[int]
     pieces: Sequence[_Piece]
     """The records from the first of the rows to the last."""
-    with_frame: bool
+    with_metadata: bool
 
 
 def conversion_seconds(records: int, samples: int) -> float:
@@ -77,25 +78,43 @@ def plan_conversions(
         ):
             feed, start = feeds[index], int(starts[index])
             record = feed.first + max(first - start, 0)
-            checkpoints = feed.catalog.checkpoints
-            known, offset, skip = checkpoints[
-                np.searchsorted(checkpoints[:, 0], record, "right") - 1
-            ].tolist()
             records = feed.first + min(last - start, feed.records) - record
-            pieces.append(
-                _Piece(feed.source, Address(feed.volume.start.offset + offset, skip), record - known, records)
-            )
-        with_frame = not (tasks or schema.whole or schema.grid.in_place)
-        tasks.append(Conversion(store_url, schema, group, pieces, with_frame))
+            pieces.append(_piece(feed._replace(first=record, records=records)))
+        with_metadata = not (tasks or schema.whole or schema.grid.in_place)
+        tasks.append(Conversion(store_url, schema, group, pieces, with_metadata))
     return tasks
+
+
+def plan_rows(
+    store_url: str, source: Source, volume: Volume, catalog: Catalog, rows: Sequence[int]
+) -> list[Conversion]:
+    """Tasks that write these rising rows of one volume's store in a cache."""
+    feed = Feed(source, volume, catalog, 0, catalog.records)
+    return plan_conversions(store_url, Schema.of(catalog, whole=False), [feed], rows)
+
+
+def _piece(feed: Feed) -> _Piece:
+    checkpoints = feed.catalog.checkpoints
+    known, offset, skip = checkpoints[np.searchsorted(checkpoints[:, 0], feed.first, "right") - 1].tolist()
+    return _Piece(
+        feed.source, Address(feed.volume.start.offset + offset, skip), feed.first - known, feed.records
+    )
+
+
+def read_records(feed: Feed) -> Iterator[tuple[Records, Calls]]:
+    """Into memory, with calls that are not yet settled."""
+    for source, batch, rows in _slices([_piece(feed)], feed.records):
+        calls = Calls.empty(rows.stop - rows.start, len(source.samples), NUMBER_FIELDS)
+        batch.genotypes(rows, calls)
+        yield batch.records[rows], calls
 
 
 def convert(task: Conversion) -> None:
     schema, size = task.schema, task.schema.grid.row_records
-    if task.with_frame:
-        publish_all(task.store_url, schema.frame_files([]))
-    calls = np.empty((size, 2 * len(schema.samples)), np.int8)
-    phased = np.empty((size, len(schema.samples)), np.bool_)
+    writer = None if schema.grid.in_place else RowWriter(schema)
+    if writer and task.with_metadata:
+        publish_all(task.store_url, writer.metadata)
+    calls = Calls.empty(size, len(schema.samples), schema.number_fields)
     column_of = {name: column for column, name in enumerate(schema.samples)}
     parts: list[Records] = []
     sources: dict[str, Source] = {}
@@ -108,29 +127,28 @@ def convert(task: Conversion) -> None:
             continue
         target = slice(filled, done - row * size)
         if source.samples == schema.samples:
-            batch.genotypes(rows, calls[target], phased[target])
+            batch.genotypes(rows, calls[target])
         else:
-            columns = [column_of[name] for name in source.samples]
-            own_pairs = np.empty((target.stop - filled, len(columns)), np.int16)
-            own_phased = np.empty(own_pairs.shape, np.bool_)
-            batch.genotypes(rows, own_pairs.view(np.int8), own_phased)
-            calls[target], phased[target] = MISSING, False
-            calls.view(np.int16)[target, columns], phased[target, columns] = own_pairs, own_phased
+            own = Calls.empty(target.stop - filled, len(source.samples), schema.number_fields)
+            batch.genotypes(rows, own)
+            _spread(own, calls[target], [column_of[name] for name in source.samples])
         parts.append(batch.records[rows])
         sources[source.url] = source
         checksums |= batch.checksums if schema.grid.in_place else {}
         if target.stop == size or done == schema.records:
             records = Records.join(parts)
-            _write_row(
-                task,
-                row,
-                list(sources.values()),
-                records,
-                calls[: len(records)],
-                phased[: len(records)],
-                checksums,
-            )
+            _write_row(task, writer, row, list(sources.values()), records, calls[: len(records)], checksums)
             parts, sources, checksums = [], {}, {}
+
+
+def _spread(own: Calls, calls: Calls, columns: list[int]) -> None:
+    """Put one file's samples among those of all files. The others are missing."""
+    calls.alleles[:] = MISSING
+    calls.alleles.view(np.int16)[:, columns] = own.alleles.view(np.int16)
+    for values, target in zip(own.arrays[1:], calls.arrays[1:], strict=True):
+        if target.size:
+            target[:] = 0
+            target[:, columns] = values
 
 
 def _slices(pieces: Sequence[_Piece], row_records: int) -> Iterator[tuple[Source, Batch, slice]]:
@@ -151,25 +169,22 @@ def _slices(pieces: Sequence[_Piece], row_records: int) -> Iterator[tuple[Source
 
 def _write_row(
     task: Conversion,
+    writer: RowWriter | None,
     row: int,
     sources: Sequence[Source],
     records: Records,
-    calls: np.ndarray,
-    phased: np.ndarray,
+    calls: Calls,
     checksums: dict[str, int | None],
 ) -> None:
     for source in sources:
         source.check_unchanged()
     schema = task.schema
-    sites, stretches, heterozygous = describe(
-        " or ".join(source.url for source in sources), schema.samples, records, calls, phased
-    )
-    files = {} if schema.grid.in_place else dict(schema.row_files(row, records, calls, phased))
-    files[f"{FOLDER}/{row}.sites"] = sidecar_bytes(sites)
-    checksums = checksums | {path: crc32(data) for path, data in sorted(files.items())}
-    files[f"{FOLDER}/{row}.tally"] = sidecar_bytes(
-        RowSummary(checksums, stretches, heterozygous, schema.region_index(row, records))
-    )
+    table, summary = describe(" or ".join(source.url for source in sources), schema.samples, records, calls)
+    files = writer.files(row, records, calls) if writer else {}
+    files[f"{FOLDER}/{row}.records"] = sidecar_bytes(table)
+    checksums = checksums | {path: crc32(data) for path, data in files.items()}
+    summary = summary._replace(checksums=checksums, region_index=schema.region_index(row, records))
+    files[f"{FOLDER}/{row}.summary"] = sidecar_bytes(summary)
     publish_all(task.store_url, files)
 
 

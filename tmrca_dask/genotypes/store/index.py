@@ -15,8 +15,7 @@ from tmrca_dask.core.tasks import TaskMap
 from tmrca_dask.genotypes.parse.records import Address, Source, Volume
 from tmrca_dask.genotypes.parse.stream import concurrently
 from tmrca_dask.genotypes.store.catalog import Catalog, check_order, scan
-from tmrca_dask.genotypes.store.rows import FOLDER
-from tmrca_dask.genotypes.store.sidecar import Damaged, load_sidecar, sidecar_bytes
+from tmrca_dask.genotypes.store.sidecar import FOLDER, Damaged, load_sidecar, sidecar_bytes
 
 
 class ImportNeeded(TmrcaError):
@@ -131,15 +130,21 @@ def catalogue(
 def _scan_volume(task: tuple[Source, Volume, int, str]) -> str:
     source, volume, number, cache_url = task
     key = source.content_key(volume)
-    sidecars_url = storage.join(_store_url(cache_url, key), FOLDER)
-    try:
-        Catalog.load(storage.join(sidecars_url, "catalog"))
-    except Damaged:
-        catalog, id_pages = scan(source, volume)
-        source.check_unchanged()
-        if id_pages:
-            storage.publish(storage.join(sidecars_url, "ids"), sidecar_bytes(id_pages))
-        storage.publish(storage.join(sidecars_url, "catalog"), sidecar_bytes(catalog))
+    load_or_scan(source, volume, _store_url(cache_url, key))
     source.check_unchanged()
     storage.publish(storage.join(_seen_url(cache_url, source), f"{number}.{key}"), b"")
     return key
+
+
+def load_or_scan(source: Source, volume: Volume, store_url: str, *, afresh: bool = False) -> Catalog:
+    """A volume's catalog, which is written with its IDs if the store lacks it."""
+    url = storage.join(store_url, FOLDER, "catalog")
+    with contextlib.suppress(Damaged):
+        if not afresh:
+            return Catalog.load(url)
+    catalog, id_pages = scan(source, volume)
+    source.check_unchanged()
+    if id_pages:
+        storage.publish(storage.join(store_url, FOLDER, "ids"), sidecar_bytes(id_pages))
+    storage.publish(url, sidecar_bytes(catalog))
+    return catalog

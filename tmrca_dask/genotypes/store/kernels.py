@@ -7,11 +7,12 @@ from numba import types
 from numba.extending import intrinsic
 
 from tmrca_dask.core.jit import kernel
-from tmrca_dask.genotypes.parse.records import NO_ALLELE, OTHER_ALLELE, UNKNOWN_BASE, Kind
+from tmrca_dask.genotypes.parse.calls import PHASED
+from tmrca_dask.genotypes.parse.traits import NO_ALLELE, OTHER_ALLELE, UNKNOWN_BASE, Kind
 from tmrca_dask.genotypes.window import ABSENT, MISSING
 
-HAS_UNPHASED, HAS_MISSING, HAS_ABSENT, HAS_CALL = 1, 2, 4, 8
-_SNP, _REFERENCE = int(Kind.SNP), int(Kind.REFERENCE)
+HAS_UNPHASED, HAS_MISSING, HAS_ABSENT, HAS_CALL, HAS_PHASE_SET = 1, 2, 4, 8, 16
+_JOINED, _REFERENCE = int(Kind.JOINED), int(Kind.REFERENCE)
 
 
 @intrinsic
@@ -24,7 +25,7 @@ def _lowest_bit(context: Any, word: Any) -> Any:
 
 @kernel
 def survey_calls(
-    pairs: np.ndarray, phased: np.ndarray, keys: np.ndarray
+    pairs: np.ndarray, marks: np.ndarray, keys: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each record, given each call's two bytes as one uint16: a hash, and four counts.
 
@@ -37,10 +38,10 @@ def survey_calls(
     by_sample = np.zeros((2, pairs.shape[1]), np.int32)
     own_heterozygous, own_unphased = by_sample[0], by_sample[1]
     for record in range(len(pairs)):
-        row, bars = pairs[record], phased[record]
+        row, bars = pairs[record], marks[record]
         total, flags, highest = np.uint64(0), np.uint32(HAS_CALL), np.uint32(0)
         heterozygous, unphased = np.uint32(0), np.uint32(0)
-        seen, all_phased = np.uint16(0), np.uint8(1)
+        seen, all_phased = np.uint16(0), np.uint8(PHASED)
         for sample in range(len(row)):
             seen, all_phased = np.uint16(seen | row[sample]), np.uint8(all_phased & bars[sample])
         if all_phased and not seen & 0xFEFE:
@@ -55,7 +56,7 @@ def survey_calls(
             for sample in range(len(row)):
                 pair = np.uint32(row[sample])
                 first, second = np.uint8(pair + 2), np.uint8((pair >> 8) + 2)
-                loose = (first != second) & (second != 0) & (bars[sample] == 0)
+                loose = (first != second) & (second != 0) & (bars[sample] & PHASED == 0)
                 both = (first != second) & (first > 1) & (second > 1)
                 total += np.uint64(keys[sample]) * np.uint64(np.uint32(pair | loose << 16))
                 missing = (first <= 1) | (second == 1)
@@ -181,7 +182,8 @@ def plan_sites(
 
     Returns the row that each record is read into, or -1; the arguments of `join_records`; and each site's
     position, bases and ancestral code. A SNP record is left out if it adds no ALT base to those before it
-    at its position, or has another REF base. Other records count only for calls of `*`, which are missing.
+    at its position, or has another REF base. But records that join SNPs differ elsewhere, so where one is
+    among them none is a repeat. Other records count only for calls of `*`, which are missing.
     """
     records, width = bases.shape
     out_row, site_position = np.empty(records, np.int64), np.empty(records, np.int64)
@@ -192,10 +194,12 @@ def plan_sites(
     sites = joins = start = 0
     while start < records:
         stop = start + 1
+        joined = kind[start] == _JOINED
         while stop < records and position[stop] == position[start]:
+            joined |= kind[stop] == _JOINED
             stop += 1
         # Nearly every site is one record with one ALT base.
-        alone = stop == start + 1 and kind[start] == _SNP and (width == 2 or bases[start, 2] == NO_ALLELE)
+        alone = stop == start + 1 and kind[start] <= _JOINED and (width == 2 or bases[start, 2] == NO_ALLELE)
         if alone:
             reference, other, known = bases[start, 0], bases[start, 1], ancestral[start]
             out_row[start], site_position[sites] = sites, position[start]
@@ -206,10 +210,12 @@ def plan_sites(
         count = 0
         for record in range(start, stop):
             out_row[record] = -1
-            if kind[record] != _SNP or (count and bases[record, 0] != site_bases[sites, 0]):
+            if kind[record] > _JOINED or (count and bases[record, 0] != site_bases[sites, 0]):
                 continue
             if not count:
                 site_bases[sites, 0], site_position[sites], count = bases[record, 0], position[record], 1
+            if joined:
+                out_row[record] = sites
             for allele in range(1, width):
                 base = bases[record, allele]
                 new = base > UNKNOWN_BASE and count < 4
@@ -231,7 +237,7 @@ def plan_sites(
                 recode[joins, 0] = 0
                 for allele in range(1, width):
                     base = bases[record, allele]
-                    if base == UNKNOWN_BASE and _SNP < kind[record] < _REFERENCE:
+                    if base == UNKNOWN_BASE and _JOINED < kind[record] < _REFERENCE:
                         out_row[record] = sites
                     own = 0 if base == OTHER_ALLELE else MISSING
                     for code in range(1, count):

@@ -1,30 +1,19 @@
 """Windows from a track."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from tmrca_dask.core.identity import digest
 from tmrca_dask.core.intervals import Intervals
-from tmrca_dask.genotypes.parse.records import Kind
+from tmrca_dask.genotypes.parse.traits import Kind
 from tmrca_dask.genotypes.store import kernels
-from tmrca_dask.genotypes.store.chunks import Columns
-from tmrca_dask.genotypes.store.handle import Store, cache
-from tmrca_dask.genotypes.store.kernels import HAS_ABSENT, HAS_MISSING, HAS_UNPHASED
+from tmrca_dask.genotypes.store.gather import Fetch, Selection, gather, gather_numbers, plan_fetches
+from tmrca_dask.genotypes.store.kernels import HAS_ABSENT, HAS_MISSING, HAS_PHASE_SET, HAS_UNPHASED
+from tmrca_dask.genotypes.store.rows import JoinedSnps, RecordTable
 from tmrca_dask.genotypes.store.track import RowSlice, Track
 from tmrca_dask.genotypes.window import ABSENT, MISSING, Window
-
-
-class _Fetch(NamedTuple):
-    """Records of one chunk, and the rows that they go to."""
-
-    store: Store
-    chunk: int
-    rows: np.ndarray
-    out_rows: np.ndarray
 
 
 class Plan(NamedTuple):
@@ -33,75 +22,23 @@ class Plan(NamedTuple):
     position: np.ndarray
     bases: np.ndarray
     ancestral: np.ndarray
-    fetches: Sequence[_Fetch]
-    unphased_fetches: Sequence[_Fetch]
+    fetches: Sequence[Fetch]
+    unphased_fetches: Sequence[Fetch]
     out_rows: int
     """One for each site, then one for each further record of a site."""
     joins: tuple[np.ndarray, np.ndarray, np.ndarray]
     flags: int
+    has_own_blocks: bool
+    """Samples have reference blocks of their own, by FORMAT/LEN, and no call at the records within those."""
 
 
-class Selection:
-    """Some samples by name, and where each store keeps them."""
+class _Chosen(NamedTuple):
+    """Some entries of a row's table: its records, or the SNPs within them."""
 
-    def __init__(self, names: Sequence[str], unphased_names: Sequence[str]) -> None:
-        self.names = names
-        self.unphased = np.flatnonzero(np.isin(names, unphased_names) if unphased_names else ())
-        self.nbytes = 400 * len(names) + 50_000
-        self._places: dict[tuple[str, int, int], tuple[list[tuple[int, Columns]], np.ndarray]] = {}
-
-    def places(self, store: Store, phase: bool) -> tuple[list[tuple[int, Columns]], np.ndarray]:
-        """The columns to take from each chunk that has any, and the slots of samples that the store lacks."""
-        catalog = store.catalog()
-        order, column_of = cache.get((store.epoch, store.url, "columns"), lambda: _columns(catalog.samples))
-        slots = 1 if phase else 2
-        width = slots * catalog.grid.chunk_samples
-        key = order, slots, width
-        if key not in self._places:
-            columns = np.array([column_of.get(name, -1) for name in self.names], np.int64)
-            columns = (slots * columns[:, None] + np.arange(slots)).ravel()
-            chunks = columns // width
-            found = []
-            for chunk in sorted(set(chunks.tolist()) - {-1}):
-                out = np.flatnonzero(chunks == chunk)
-                found.append((chunk, Columns(width, columns[out] % width, out)))
-            self._places[key] = found, np.flatnonzero(chunks < 0)
-        return self._places[key]
-
-
-@lru_cache(maxsize=4)
-def _columns(samples: tuple[str, ...]) -> tuple[str, dict[str, int]]:
-    """What stands for this order of samples, which most stores of a job share, and each one's column."""
-    return digest(samples), {name: column for column, name in enumerate(samples)}
-
-
-def plan_fetches(rows: RowSlice, records: np.ndarray, out_rows: np.ndarray) -> list[_Fetch]:
-    """`records` are numbered within the row."""
-    grid = rows.store.catalog().grid
-    chunks = grid.row_records // grid.chunk_records
-    edges = np.searchsorted(records, np.arange(chunks + 1) * grid.chunk_records).tolist()
-    return [
-        _Fetch(
-            rows.store,
-            rows.row * chunks + chunk,
-            records[low:high] - chunk * grid.chunk_records,
-            out_rows[low:high],
-        )
-        for chunk, (low, high) in enumerate(pairwise(edges))
-        if high > low
-    ]
-
-
-def gather(fetches: Sequence[_Fetch], out_rows: int, selection: Selection, phase: bool = False) -> np.ndarray:
-    """Calls as stored or, with `phase`, 1 for each call that lacks it."""
-    out = np.zeros((out_rows, len(selection.names) * (1 if phase else 2)), np.int8)
-    for store, chunk, rows, targets in fetches:
-        places, lacking = selection.places(store, phase)
-        for column, columns in places:
-            store.copy(phase, (chunk, column), rows, targets, columns, out)
-        if len(lacking) and not phase:
-            out[np.ix_(targets, lacking)] = MISSING
-    return out
+    rows: RowSlice
+    table: RecordTable | JoinedSnps
+    entries: np.ndarray
+    records: np.ndarray
 
 
 def records_in(rows: RowSlice, start: int, end: int) -> np.ndarray:
@@ -109,44 +46,68 @@ def records_in(rows: RowSlice, start: int, end: int) -> np.ndarray:
     return np.arange(low, high)
 
 
-def plan_window(track: Track, start: int, end: int, within: Intervals | None) -> Plan:
-    chosen: list[tuple[RowSlice, np.ndarray]] = []
+def _choose(track: Track, start: int, end: int, within: Intervals | None) -> Iterator[_Chosen]:
     for rows in track.rows(start, end):
-        records, sites = records_in(rows, start, end), rows.table
+        records, table, snps = records_in(rows, start, end), rows.table, rows.table.joined
         if within is not None:
-            records = records[within.contains(sites.position[records])]
+            records = records[within.contains(table.position[records])]
         if track.lists_every_base:
-            records = records[sites.kind[records] < Kind.REFERENCE]
+            records = records[table.kind[records] < Kind.REFERENCE]
+        if len(snps.record):
+            records = records[table.kind[records] != Kind.JOINED]
         if len(records):
-            chosen.append((rows, records))
-    count = sum(len(records) for _, records in chosen)
-    position = np.empty(count, np.int64)
-    kind, ancestral, flags = np.empty((3, count), np.uint8)
-    bases = np.zeros((count, max((rows.table.bases.shape[1] for rows, _ in chosen), default=2)), np.uint8)
-    slices = [
-        slice(*ends) for ends in pairwise(accumulate((len(records) for _, records in chosen), initial=0))
-    ]
-    for (rows, records), here in zip(chosen, slices, strict=True):
-        sites = rows.table
-        # A slice is many times faster than a list of rows.
-        taken = slice(records[0], records[-1] + 1) if records[-1] - records[0] < len(records) else records
-        position[here], kind[here] = sites.position[taken], sites.kind[taken]
-        ancestral[here], flags[here] = sites.ancestral[taken], sites.flags[taken]
-        bases[here, : sites.bases.shape[1]] = sites.bases[taken]
-    out_row, joins, site_position, site_bases, site_ancestral = kernels.plan_sites(
-        position, kind, bases, ancestral
+            yield _Chosen(rows, table, records, records)
+        if len(snps.record):
+            entries = np.arange(*np.searchsorted(snps.record, (rows.records.start, rows.records.stop)))
+            wanted = Intervals(start, end) if within is None else within.clip(start, end)
+            if len(entries := entries[wanted.contains(snps.position[entries])]):
+                yield _Chosen(rows, snps, entries, snps.record[entries])
+
+
+def _quickest(rising: np.ndarray) -> slice | np.ndarray:
+    """A slice is many times faster than a list of rows."""
+    return slice(rising[0], rising[-1] + 1) if rising[-1] - rising[0] < len(rising) else rising
+
+
+def plan_window(track: Track, start: int, end: int, within: Intervals | None) -> Plan:
+    chosen = list(_choose(track, start, end, within))
+    edges = list(accumulate((len(some.entries) for some in chosen), initial=0))
+    position = np.empty(edges[-1], np.int64)
+    kind, ancestral, flags = np.empty((3, edges[-1]), np.uint8)
+    bases = np.zeros((edges[-1], max((some.table.bases.shape[1] for some in chosen), default=2)), np.uint8)
+    slices = [slice(*ends) for ends in pairwise(edges)]
+    for (rows, table, entries, records), here in zip(chosen, slices, strict=True):
+        taken = _quickest(entries)
+        position[here], ancestral[here] = table.position[taken], table.ancestral[taken]
+        bases[here, : table.bases.shape[1]] = table.bases[taken]
+        taken = taken if records is entries else records
+        kind[here], flags[here] = rows.table.kind[taken], rows.table.flags[taken]
+    is_sorted = all(some.records is some.entries for some in chosen)
+    order = slice(None) if is_sorted else np.argsort(position, kind="stable")
+    out_row = np.empty(edges[-1], np.int64)
+    out_row[order], joins, site_position, site_bases, site_ancestral = kernels.plan_sites(
+        position[order], kind[order], bases[order], ancestral[order]
     )
     used = out_row >= 0
     seen = int(np.bitwise_or.reduce(flags * used))
     fetches, unphased_fetches = [], []
-    for (rows, records), here in zip(chosen, slices, strict=True):
+    for (rows, _, _, records), here in zip(chosen, slices, strict=True):
         fetches += plan_fetches(rows, records[used[here]], out_row[here][used[here]])
         if seen & HAS_UNPHASED:
             loose = used[here] & (flags[here] & HAS_UNPHASED > 0)
             unphased_fetches += plan_fetches(rows, records[loose], out_row[here][loose])
+    own_blocks = any("LEN" in some.rows.store.catalog().number_fields for some in chosen)
     site_bases = site_bases.view("S1")
     return Plan(
-        site_position, site_bases, site_ancestral, fetches, unphased_fetches, int(used.sum()), joins, seen
+        site_position,
+        site_bases,
+        site_ancestral,
+        fetches,
+        unphased_fetches,
+        int(used.sum()),
+        joins,
+        seen,
+        own_blocks,
     )
 
 
@@ -163,42 +124,71 @@ def read_window(
         kernels.join_records(calls, loose, *plan.joins)
     if plan.flags & HAS_ABSENT and plan.flags & HAS_MISSING:
         kernels.settle_ploidy(calls[:sites])
+    if plan.has_own_blocks and called is not None:
+        _fill_blocks(plan.position, calls[:sites], called)
     if any_loose:
         kernels.keep_heterozygous(calls, loose)
         loose[:, selection.unphased] = calls[:, 2 * selection.unphased + 1] != ABSENT
     else:
         loose = np.broadcast_to(False, (sites, len(selection.names)))
-    return Window(
-        plan.position.copy(), plan.bases.copy(), plan.ancestral.copy(), calls[:sites], loose[:sites], called
-    )
+    phase_set = None
+    if plan.flags & HAS_PHASE_SET and not all_phased:
+        phase_set = gather_numbers(plan.fetches, plan.out_rows, selection, "PS")
+        np.maximum.at(phase_set, plan.joins[1], phase_set[plan.joins[0]])
+        phase_set = phase_set[:sites]
+        phase_set[(calls[:sites, ::2] == calls[:sites, 1::2]) | loose[:sites]] = 0
+    position, bases, ancestral = (array.copy() for array in (plan.position, plan.bases, plan.ancestral))
+    return Window(position, bases, ancestral, calls[:sites], loose[:sites], called, phase_set)
+
+
+def _fill_blocks(position: np.ndarray, calls: np.ndarray, called: Sequence[Intervals]) -> None:
+    """A sample with no call at a site, but within a block of its own, has the reference allele."""
+    for sample, bases in enumerate(called):
+        pairs = calls[:, 2 * sample : 2 * sample + 2]
+        pairs[(bases.contains(position) & (pairs < 0).all(axis=1))[:, None] & (pairs == MISSING)] = 0
 
 
 def called_bases(
     track: Track, start: int, end: int, within: Intervals | None, selection: Selection
 ) -> list[Intervals]:
-    """For each sample, the bases that a record speaks for and that no missing call does."""
+    """For each sample, the bases that a record speaks for and that no missing call does.
+
+    Where samples have blocks of their own, they are the bases that its calls speak for.
+    """
     covered = track.covered(start, end) if within is None else track.covered(start, end) & within
     lacking: list[list[Intervals]] = [[] for _ in selection.names]
+    in_blocks: list[list[Intervals]] = [[] for _ in selection.names]
     for rows in track.rows(start, end):
-        sites, here = rows.table, rows.records
-        starts, ends = sites.position[here] - 1, sites.position[here] + sites.span[here]
-        wanted = (sites.kind[here] != Kind.FILTERED) & (
+        table, here = rows.table, rows.records
+        starts, ends = table.position[here] - 1, table.position[here] + table.span[here]
+        wanted = (table.kind[here] != Kind.FILTERED) & (
             covered.bases_up_to(ends) > covered.bases_up_to(starts)
         )
-        if not len(selection.places(rows.store, False)[1]):
-            wanted &= sites.flags[here] & HAS_MISSING > 0
+        own_blocks = "LEN" in rows.store.catalog().number_fields
+        if not (own_blocks or len(selection.places(rows.store, False)[1])):
+            wanted &= table.flags[here] & HAS_MISSING > 0
         records = np.flatnonzero(wanted)
-        calls = gather(
-            plan_fetches(rows, records + here.start, np.arange(len(records))), len(records), selection
-        )
+        starts, ends = starts[records], ends[records]
+        fetches = plan_fetches(rows, records + here.start, np.arange(len(records)))
+        calls = gather(fetches, len(records), selection)
         missing = np.ascontiguousarray(((calls[:, ::2] < 0) | (calls[:, 1::2] == MISSING)).T)
-        for sample in np.flatnonzero(missing.any(axis=1)):
-            gone = records[missing[sample]]
-            lacking[sample].append(Intervals(starts[gone], ends[gone]))
+        if own_blocks:
+            for sample, lengths in enumerate(gather_numbers(fetches, len(records), selection, "LEN").T):
+                own_ends, found = np.where(lengths > 0, starts + lengths, ends), ~missing[sample]
+                in_blocks[sample].append(Intervals(starts[found], own_ends[found]))
+                lacking[sample].append(Intervals(starts, ends))
+        else:
+            for sample in np.flatnonzero(missing.any(axis=1)).tolist():
+                lacking[sample].append(Intervals(starts[missing[sample]], ends[missing[sample]]))
     return [
-        covered
-        - Intervals(np.concatenate([gap.starts for gap in gaps]), np.concatenate([gap.ends for gap in gaps]))
-        if gaps
-        else covered
-        for gaps in lacking
+        covered - (_union(gaps) - _union(blocks)) if gaps else covered
+        for gaps, blocks in zip(lacking, in_blocks, strict=True)
     ]
+
+
+def _union(pieces: Sequence[Intervals]) -> Intervals:
+    if not pieces:
+        return Intervals()
+    return Intervals(
+        *(np.concatenate(ends) for ends in zip(*((own.starts, own.ends) for own in pieces), strict=True))
+    )

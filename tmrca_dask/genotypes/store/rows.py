@@ -10,14 +10,24 @@ import numpy as np
 from tmrca_dask.core import storage
 from tmrca_dask.core.contigs import contig_key
 from tmrca_dask.core.errors import InputError
-from tmrca_dask.genotypes.parse.records import Kind, Records, Trait
+from tmrca_dask.genotypes.parse.calls import POLYPLOID, Calls, settle
+from tmrca_dask.genotypes.parse.records import Records
+from tmrca_dask.genotypes.parse.traits import Kind, Trait
 from tmrca_dask.genotypes.store import kernels
 from tmrca_dask.genotypes.store.catalog import BIN_BITS, bin_starts
 from tmrca_dask.genotypes.store.sidecar import compress_lines, load_sidecar
 
-FOLDER = "tmrca"
 DUPLICATE = len(Kind)
 """In counts by kind, the SNP records that repeat or contradict an earlier one."""
+
+
+class JoinedSnps(NamedTuple):
+    """The SNPs within a row's JOINED records, in the records' order."""
+
+    record: np.ndarray
+    position: np.ndarray
+    bases: np.ndarray
+    ancestral: np.ndarray
 
 
 class RecordTable(NamedTuple):
@@ -35,6 +45,12 @@ class RecordTable(NamedTuple):
     ids: bytes
     traits: bytes
     trait: np.ndarray
+    joined: JoinedSnps
+
+    @staticmethod
+    def load(url: str) -> "RecordTable":
+        table = RecordTable(*load_sidecar(url))
+        return table._replace(joined=JoinedSnps(*table.joined))
 
 
 class Totals(NamedTuple):
@@ -50,6 +66,8 @@ class Totals(NamedTuple):
     heterozygous: int
     unphased: int
     records_with_calls: int
+    made_missing: Sequence[int]
+    """Calls, by MISSING_REASONS."""
 
 
 class RowSummary(NamedTuple):
@@ -61,6 +79,8 @@ class RowSummary(NamedTuple):
     """By contig key."""
     heterozygous: np.ndarray
     """[2, samples]: each sample's heterozygous calls, and those without phase. Empty if all have it."""
+    polyploids: Mapping[str, str]
+    """The samples with a call of over two alleles, each with the place of its first."""
     region_index: Sequence[Sequence[int]]
 
     @staticmethod
@@ -69,39 +89,53 @@ class RowSummary(NamedTuple):
         return RowSummary(checksums, {key: Totals(*fields) for key, fields in stretches.items()}, *rest)
 
 
+def polyploid(url: str, sample: str, place: str) -> InputError:
+    return InputError(
+        f"{storage.redact(url)} has a record at {place} that gives {sample} more than two alleles. "
+        "Only haploids and diploids are analysed: leave such samples out of the job."
+    )
+
+
 def describe(
-    url: str, samples: tuple[str, ...], records: Records, calls: np.ndarray, phased: np.ndarray
-) -> tuple[RecordTable, dict[str, Totals], np.ndarray]:
-    """A row's notes. Refuses a call of an allele that its record lacks."""
-    keys = _sample_keys(samples)
-    hashes, counts, by_sample = kernels.survey_calls(calls.view(np.uint16), phased.view(np.uint8), keys)
+    url: str, samples: tuple[str, ...], records: Records, calls: Calls
+) -> tuple[RecordTable, RowSummary]:
+    """Settles a row's calls, and gives its sidecars. Refuses a call of an allele that its record lacks."""
+    is_variant = records.kind != Kind.REFERENCE
+    made_missing = settle(calls, is_variant, ~is_variant & (records.info_end > 0))
+    keys, called = _sample_keys(samples), calls.alleles
+    hashes, counts, by_sample = kernels.survey_calls(called.view(np.uint16), calls.marks, keys)
     flags, highest, heterozygous, unphased = counts.T
     alleles = records.column(lambda trait: len(trait.alleles), np.int32)
     if (beyond := highest - 2 >= alleles).any():
         row = int(np.argmax(beyond))
-        column = int(np.argmax((calls[row] >= alleles[row]) | (calls[row] < -2)))
+        column = int(np.argmax((called[row] >= alleles[row]) | (called[row] < -2)))
         raise InputError(
             f"{storage.redact(url)}: at {records.name(row)}, {samples[column // 2]} has allele "
-            f"{calls[row, column]}, but ALT lists {alleles[row] - 1 or 'none'}. Mend or remove the record."
+            f"{called[row, column]}, but ALT lists {alleles[row] - 1 or 'none'}. Mend or remove the record."
         )
+    flags |= kernels.HAS_PHASE_SET * calls.phase_set.any(axis=1)
+    for key, values in calls.numbers.items():
+        # A field that a record lacks adds nothing, whether or not its neighbours have it.
+        hashes += values.view(np.uint32) @ _mix(keys + np.uint64(_hash(key)))
     width = max(2, *(len(trait.bases) for trait in records.traits))
-    sites = RecordTable(
+    table = RecordTable(
         records.position,
         (records.end - records.position).astype(np.int32),
         records.kind,
         flags.astype(np.uint8),
         records.column(lambda trait: trait.bases, f"S{width}").view(np.uint8).reshape(-1, width),
-        records.column(_ancestral_base, np.uint8),
+        records.column(lambda trait: _ancestral_base(trait, 0), np.uint8),
         compress_lines(records.id),
         compress_lines(records.coded[0]),
         records.coded[1],
+        _joined_snps(records, width),
     )
     hashes = _mix(hashes + keys.sum(dtype=np.uint64)) + records.column(_trait_hash, np.uint64)
-    hashes = _mix(_mix(hashes + sites.position.view(np.uint64)) + sites.span.astype(np.uint64))
-    used = sites.kind != Kind.FILTERED
+    hashes = _mix(_mix(hashes + table.position.view(np.uint64)) + table.span.astype(np.uint64))
+    used = table.kind != Kind.FILTERED
     stretches = {}
     for contig, rows in _by_contig_key(records):
-        position, kind, bases = sites.position[rows], sites.kind[rows], sites.bases[rows]
+        position, kind, bases = table.position[rows], table.kind[rows], table.bases[rows]
         # Of two records for one SNP the first is used, so their order is content too.
         rank = np.arange(len(position)) - np.searchsorted(position, position)
         starts = bin_starts(position >> BIN_BITS)
@@ -115,8 +149,29 @@ def describe(
             int(heterozygous[rows][used[rows]].sum()),
             int(unphased[rows][used[rows]].sum()),
             int(np.count_nonzero(flags[rows] & kernels.HAS_CALL)),
+            made_missing[rows][used[rows]].sum(axis=0).tolist(),
         )
-    return sites, stretches, by_sample if by_sample[1].any() else by_sample[:, :0]
+    polyploids = {
+        samples[column]: records.name(int(np.argmax(calls.marks[:, column] >= POLYPLOID)))
+        for column in np.flatnonzero(calls.marks.max(axis=0) >= POLYPLOID)
+    }
+    by_sample = by_sample if by_sample[1].any() else by_sample[:, :0]
+    return table, RowSummary({}, stretches, by_sample, polyploids, ())
+
+
+def _joined_snps(records: Records, width: int) -> JoinedSnps:
+    rows = np.flatnonzero(records.kind == Kind.JOINED)
+    traits = map(records.traits.__getitem__, records.coded[1][rows].tolist())
+    snps = [
+        (row, offset, bases, _ancestral_base(trait, offset))
+        for row, trait in zip(rows.tolist(), traits, strict=True)
+        for offset, bases in trait.snps
+    ]
+    table = np.array(snps, f"i8,i8,S{width},u1")
+    record, offset, bases, ancestral = (table[f"f{column}"].copy() for column in range(4))
+    return JoinedSnps(
+        record, records.position[record] + offset, bases.view(np.uint8).reshape(-1, width), ancestral
+    )
 
 
 @lru_cache(maxsize=2)
@@ -136,15 +191,15 @@ def count_kinds(position: np.ndarray, kind: np.ndarray, bases: np.ndarray) -> np
     """Records of each Kind, then DUPLICATE."""
     repeated = np.zeros(len(kind), np.bool_)
     if (np.diff(position[kind == Kind.SNP]) == 0).any():
+        plain = np.where(kind == Kind.JOINED, np.uint8(Kind.MULTI_BASE), kind)
         repeated = (kind == Kind.SNP) & (
-            kernels.plan_sites(position, kind, bases, np.zeros_like(kind))[0] < 0
+            kernels.plan_sites(position, plain, bases, np.zeros_like(kind))[0] < 0
         )
     return np.bincount(np.where(repeated, DUPLICATE, kind), minlength=DUPLICATE + 1)
 
 
-def _ancestral_base(trait: Trait) -> int:
-    reference, ancestral = trait.alleles[0].upper(), trait.ancestral
-    return ord(ancestral[0]) & 0xFF if ancestral and ancestral[1:] == reference[1:] else 0
+def _ancestral_base(trait: Trait, offset: int) -> int:
+    return ord(trait.ancestral_base(offset) or "\0") & 0xFF
 
 
 def _trait_hash(trait: Trait) -> int:

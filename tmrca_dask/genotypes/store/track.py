@@ -9,11 +9,12 @@ import numpy as np
 
 from tmrca_dask.core.contigs import contig_key
 from tmrca_dask.core.intervals import Intervals
-from tmrca_dask.genotypes.parse.records import Kind
 from tmrca_dask.genotypes.parse.stream import concurrently
+from tmrca_dask.genotypes.parse.traits import Kind
 from tmrca_dask.genotypes.store.catalog import BIN_BITS, Run, join_runs
 from tmrca_dask.genotypes.store.handle import Store
 from tmrca_dask.genotypes.store.rows import RecordTable
+from tmrca_dask.genotypes.store.tiling import Tiling
 
 _NEIGHBOUR_BINS = 32
 _END_SPACINGS = 20
@@ -30,6 +31,10 @@ class Outline(NamedTuple):
     """Each store in order of position, with the number of its run on this contig."""
     unread: Sequence[tuple[int, int]]
     """The first and last positions of the volumes that the job does not need."""
+    tiling: Tiling = Tiling()
+    """The contig's own or, if it has few records, that of its whole file."""
+    lists_every_base: bool = False
+    """It is read as a gVCF or an all-sites VCF, so a base that no record covers was not called."""
     lacking: Intervals = Intervals()
     """Where the job has not imported every record."""
 
@@ -56,19 +61,20 @@ class _Segment:
 class Track:
     def __init__(self, outline: Outline) -> None:
         self.outline, self.key = outline, contig_key(outline.contig)
-        concurrently(outline.runs[0][0].url, Store.catalog, [store for store, _ in outline.runs])
+        if stores := [store for store, _ in outline.runs]:
+            concurrently(stores[0].url, Store.catalog, stores)
         self._segments = [_Segment(store, store.catalog().runs[number]) for store, number in outline.runs]
-        self._run = join_runs([segment.run for segment in self._segments])
-        self.lists_every_base = self._run.lists_every_base
-        self.nbytes = 200 * len(self._run.bins)
+        self.run = join_runs([segment.run for segment in self._segments])
+        self.lists_every_base = outline.lists_every_base
+        self.nbytes = 200 * len(self.run.bins)
 
     def _bins(self, start: int, end: int) -> Iterator[tuple[_Segment, int, int]]:
-        """The bins that hold a range's records, and the reference blocks that reach into it."""
+        """The bins that hold a range's records, and the longer records that reach into it."""
         for segment in self._segments if end > start else ():
             if segment.run.first <= end and segment.reach[-1] > start:
-                low = bisect_left(segment.bins, start + 1 >> BIN_BITS)
-                if self.lists_every_base:
-                    low = min(low, bisect_right(segment.reach, start))
+                low = min(
+                    bisect_left(segment.bins, start + 1 >> BIN_BITS), bisect_right(segment.reach, start)
+                )
                 if low < (high := bisect_right(segment.bins, end >> BIN_BITS)):
                     yield segment, low, high
 
@@ -135,17 +141,15 @@ class Track:
     def uncovered(self, start: int, end: int, samples: int, min_gap_bp: int) -> Intervals:
         if self.lists_every_base:
             return Intervals(start, end) - self.covered(start, end)
-        outline, gaps = self.outline, self._run.gaps
+        outline, gaps = self.outline, self.run.gaps
         gaps = gaps[np.searchsorted(gaps[:, 1], start, "right") : np.searchsorted(gaps[:, 0], end)]
         # With few genomes, recent common ancestry leaves long stretches that truly have no variant.
         spacings = 200 if samples < 5 else 100
-        gaps = gaps[
-            gaps[:, 1] - gaps[:, 0] >= np.maximum(spacings * self._spacing_bp(gaps[:, 0]), min_gap_bp)
-        ]
+        gaps = gaps[gaps[:, 1] - gaps[:, 0] >= np.maximum(spacings * self.spacing_bp(gaps[:, 0]), min_gap_bp)]
         lacking = Intervals(gaps[:, 0], gaps[:, 1] - 1)
         if outline.unread:
             lacking = Intervals(*np.array([gap for gap in lacking if not self._hides(*gap)]).reshape(-1, 2).T)
-        before, after = np.maximum(_END_SPACINGS * self._spacing_bp(np.array([0, outline.last])), min_gap_bp)
+        before, after = np.maximum(_END_SPACINGS * self.spacing_bp(np.array([0, outline.last])), min_gap_bp)
         first = outline.first - 1 if outline.first > before else 0
         last = outline.length if outline.length and outline.length - outline.last < after else outline.last
         return (lacking | Intervals([min(start, 0), last], [first, max(end, last)])).clip(start, end)
@@ -153,16 +157,16 @@ class Track:
     def _hides(self, start: int, end: int) -> bool:
         return any(start <= first <= end + 1 for first, _ in self.outline.unread)
 
-    def _spacing_bp(self, position: np.ndarray) -> np.ndarray:
+    def spacing_bp(self, position: np.ndarray) -> np.ndarray:
         """The mean distance between records in the nearest bins that have any."""
-        middle = np.searchsorted(self._run.bins, position >> BIN_BITS)
+        middle = np.searchsorted(self.run.bins, position >> BIN_BITS)
         low, high = (
             np.maximum(middle - _NEIGHBOUR_BINS, 0),
-            np.minimum(middle + _NEIGHBOUR_BINS, len(self._run.bins)),
+            np.minimum(middle + _NEIGHBOUR_BINS, len(self.run.bins)),
         )
-        bases = np.minimum(high - low << BIN_BITS, self._run.last - self._run.first + 1)
+        bases = np.minimum(high - low << BIN_BITS, self.run.last - self.run.first + 1)
         return np.asarray(bases / (self._cumulative_counts[high] - self._cumulative_counts[low]))
 
     @cached_property
     def _cumulative_counts(self) -> np.ndarray:
-        return np.append(0, np.cumsum(self._run.counts))
+        return np.append(0, np.cumsum(self.run.counts))

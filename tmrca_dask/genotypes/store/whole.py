@@ -1,10 +1,10 @@
-"""The stores that `tmrca import` writes: all of the genomes, with their notes inside."""
+"""The stores that `tmrca import` writes: all of the genomes, with their sidecars inside."""
 
 import contextlib
 import posixpath
 import re
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,8 +22,9 @@ from tmrca_dask.genotypes.store.catalog import Catalog, Run, join_runs
 from tmrca_dask.genotypes.store.convert import Feed, convert, plan_conversions, publish_all
 from tmrca_dask.genotypes.store.handle import Store
 from tmrca_dask.genotypes.store.index import Index, catalogue
-from tmrca_dask.genotypes.store.rows import FOLDER, RowSummary
-from tmrca_dask.genotypes.store.sidecar import VERSION, Damaged, sidecar_bytes
+from tmrca_dask.genotypes.store.rows import RowSummary
+from tmrca_dask.genotypes.store.sidecar import FOLDER, VERSION, Damaged, sidecar_bytes
+from tmrca_dask.genotypes.store.version2 import open_version2
 from tmrca_dask.genotypes.store.writer import Schema
 
 _VOLUMES = f"volumes-v{VERSION}"
@@ -35,27 +36,35 @@ class WholeStore:
     size_bytes: int
     stamp: str
 
-    def store(self, epoch: str) -> Store:
+    def opened(self, epoch: str) -> Store:
         return Store(self.url, self.url, self.url, epoch)
 
+    @property
+    def samples(self) -> tuple[str, ...]:
+        return self.opened(self.stamp).catalog().samples
+
+    def as_source(self) -> Source:
+        """To be imported into another store."""
+        return open_zarr(self.url)[0]
+
     def rough_records(self) -> int:
-        return self.store(self.stamp).catalog().records
+        return self.opened(self.stamp).catalog().records
 
     def verify(self, store: Store, rows: Sequence[int], cache_url: str, write: bool) -> None:
-        """Check the rows' files once for each state of the store: results are reused on its notes' word."""
+        """Check the rows' files once for each state of the store: results are reused by its sidecars."""
         marker = storage.join(cache_url, "seen", self.stamp, digest(sorted(rows)))
         if storage.exists(marker):
             return
 
         def check(files: Mapping[str, int | None]) -> None:
             for path, checksum in files.items():
-                store.checked(path, checksum or 0)
+                store.checked(path, checksum)
 
         try:
             check(store.catalog().checksums)
             concurrently(self.url, lambda row: check(store.summary(row).checksums), rows)
         except Damaged as damage:
-            raise store.error(damage, None) from None
+            raise damage.as_error(whole=True) from None
         if write:
             storage.publish(marker, b"")
 
@@ -71,75 +80,77 @@ def open_store(url: str) -> tuple[Source | WholeStore, Header]:
         )
     versions = list_versions(url, [""])
     store = WholeStore(url, sum(size for size, _ in versions.values()), digest(url, versions))
-    catalog = store.store(store.stamp).catalog()
+    if earlier := open_version2(url, store.stamp):
+        return earlier
+    catalog = store.opened(store.stamp).catalog()
     return store, Header(catalog.samples, catalog.lengths, catalog.landmarks)
 
 
-def no_records(url: str) -> InputError:
-    return InputError(f"{storage.redact(url)} has a header but no records. Check the command that made it.")
-
-
 def write_store(
-    sources: Sequence[Source | WholeStore],
+    find_sources: Callable[[str], Sequence[Source]],
     lengths: Mapping[str, int | None],
     build: str | None,
     url: str,
     run: TaskMap,
-) -> None:
+) -> dict[str, str]:
+    """`find_sources` is given the folder for their catalogs. Returns what the store holds, in words."""
     sidecars_url = storage.join(url, FOLDER)
     present = storage.list_files(url)
     if present and not any(name.startswith(f"{FOLDER}/volumes-") for name in present):
         raise InputError(
             f"{storage.redact(url)} exists, and tmrca did not write it. Remove it, or choose another name."
         )
-    readable = [open_zarr(source.url)[0] if isinstance(source, WholeStore) else source for source in sources]
-    indexes = [Index.open(source, storage.join(sidecars_url, _VOLUMES), write=True) for source in readable]
+    cache_url = storage.join(sidecars_url, _VOLUMES)
+    indexes = [Index.open(source, cache_url, write=True) for source in find_sources(cache_url)]
     catalogue(indexes, lambda index: range(len(index.volumes)), run)
     catalog, feeds, plan = _combine(indexes, lengths, build, sidecars_url)
-    _claim(url, plan, present)
+    _claim(url, digest(VERSION, *plan), digest(2, *plan), present)
     schema = Schema.of(catalog, whole=True)
     rows = range(-(-catalog.records // catalog.grid.row_records))
     done = set(storage.list_files(url))
-    tallies = concurrently(
-        url, lambda row: _sound_tally(url, row) if f"{FOLDER}/{row}.tally" in done else None, rows
+    summaries = concurrently(
+        url, lambda row: _sound_summary(url, row) if f"{FOLDER}/{row}.summary" in done else None, rows
     )
-    if lacking := [row for row in rows if tallies[row] is None]:
+    if lacking := [row for row in rows if summaries[row] is None]:
         # Until it is whole again, nothing may open it.
         for name in (".zgroup", ".zmetadata"):
             storage.remove(storage.join(url, name))
         run("Importing genomes", convert, plan_conversions(url, schema, feeds, lacking))
     store = Store(url, url, url, uuid.uuid4().hex)
-    index = [entry for tally in concurrently(url, store.summary, rows) for entry in tally.region_index]
+    index = [entry for summary in concurrently(url, store.summary, rows) for entry in summary.region_index]
     frame = schema.frame_files(index)
     checksums = {
         path: crc32(data) for path, data in frame.items() if "/" in path and not path.endswith(".zattrs")
     }
     publish_all(url, {f"{FOLDER}/catalog": sidecar_bytes(catalog._replace(checksums=checksums))} | frame)
+    contents = {store: {row: list(store.summary(row).stretches) for row in rows}}
+    return assemble.summarise(contents, catalog.samples, False, (), must_have_calls=False)
 
 
-def _sound_tally(url: str, row: int) -> RowSummary | None:
+def _sound_summary(url: str, row: int) -> RowSummary | None:
     store = Store(url, url, url, "")
     with contextlib.suppress(Damaged):
-        tally = RowSummary.load(store.sidecar_url(f"{row}.tally"))
-        for path, checksum in tally.checksums.items():
-            store.checked(path, checksum or 0)
-        return tally
+        summary = RowSummary.load(store.sidecar_url(f"{row}.summary"))
+        for path, checksum in summary.checksums.items():
+            store.checked(path, checksum)
+        return summary
     return None
 
 
-def _claim(url: str, plan: str, present: Sequence[str]) -> None:
-    """Mark the folder as this import's. What is left of another, unfinished one goes."""
+def _claim(url: str, plan: str, plan_in_version2: str, present: Sequence[str]) -> None:
+    """Mark the folder as this import's. Another one goes, if it is unfinished or of the same files."""
     marker = f"{FOLDER}/{plan}.plan"
     others = [name for name in present if name.endswith(".plan") and name != marker]
-    if others and ".zgroup" in present:
+    if others and ".zgroup" in present and others != [f"{FOLDER}/{plan_in_version2}.plan"]:
         raise InputError(
             f"{storage.redact(url)} already holds other genomes. Remove it, or choose another name."
         )
     if others:
+        storage.remove(storage.join(url, ".zgroup"))
         stale = [
             name for name in present if not name.startswith(f"{FOLDER}/{_VOLUMES}/") and name not in others
         ]
-        ours = re.compile(rf"({FOLDER}|call_\w+|variant_\w+)/[^/]+")
+        ours = re.compile(rf"({FOLDER}|call_\w+|variant_\w+)/[^/]+|{FOLDER}/volumes-v2/.+")
         concurrently(
             url,
             lambda name: storage.remove(storage.join(url, name)),
@@ -150,8 +161,8 @@ def _claim(url: str, plan: str, present: Sequence[str]) -> None:
 
 def _combine(
     indexes: Sequence[Index], lengths: Mapping[str, int | None], build: str | None, sidecars_url: str
-) -> tuple[Catalog, list[Feed], str]:
-    """The catalog of the whole store, where its records come from, and a digest of that."""
+) -> tuple[Catalog, list[Feed], tuple[object, ...]]:
+    """The catalog of the whole store, where its records come from, and what identifies those."""
     epoch = uuid.uuid4().hex
     volumes = {
         assemble.store_of(index, number, epoch): (index, number)
@@ -182,7 +193,7 @@ def _combine(
         runs.append(join_runs(pieces)._replace(contig=contig, record=records))
         records += runs[-1].records
     if not runs:
-        raise no_records(indexes[0].source.url)
+        raise assemble.no_records(indexes[0].source.url)
     catalogs = [store.catalog() for store in volumes]
     samples = tuple(dict.fromkeys(name for index in indexes for name in index.source.samples))
     catalog = Catalog(
@@ -199,5 +210,6 @@ def _combine(
             for store in volumes
             for name in store.catalog().id_files
         ),
+        tuple(sorted({key for catalog in catalogs for key in catalog.number_fields})),
     )
-    return catalog, feeds, digest(VERSION, plan, samples)
+    return catalog, feeds, (plan, samples)

@@ -1,0 +1,114 @@
+"""BCF records, decoded by htslib through cyvcf2.
+
+It is handed a run of whole records at a time, since it can neither seek without an index nor read every URL.
+"""
+
+import struct
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from tmrca_dask.genotypes.parse.calls import NUMBER_FIELDS, QUALITY_FIELDS, Calls, set_alleles, set_fields
+from tmrca_dask.genotypes.parse.records import HAS_LEN, HAS_PS, Address, Batch, Records
+from tmrca_dask.genotypes.window import MISSING
+
+SLAB_BYTES = 1 << 23
+"""Larger than for text, as the header is parsed again for each."""
+_SIZES = struct.Struct("<II")
+_OTHER_FIELDS = frozenset(NUMBER_FIELDS + QUALITY_FIELDS)
+
+
+def record_ends(data: bytes) -> Iterator[int]:
+    """Where each whole record ends. Each starts with the sizes of its two halves."""
+    end = 0
+    while end + _SIZES.size <= len(data):
+        end += _SIZES.size + sum(_SIZES.unpack_from(data, end))
+        if end <= len(data):
+            yield end
+
+
+def parse(
+    header: bytes, data: bytes, samples: int, address: Address, refusal: Exception
+) -> tuple[Batch, int]:
+    """The whole records at the start of `data`, and the bytes that they take.
+
+    `refusal` is raised for a record that htslib rejects.
+    """
+    import cyvcf2
+
+    ends = list(record_ends(data))
+    used = ends[-1] if ends else 0
+    cyvcf2.cyvcf2.set_htslib_log_level(0)
+    with tempfile.NamedTemporaryFile(suffix=".bcf") as file:
+        file.writelines([header, memoryview(data)[:used]])
+        file.flush()
+        try:
+            with closing(cyvcf2.VCF(file.name)) as reader:
+                variants = list(reader)
+                formats = [frozenset(variant.FORMAT) for variant in variants]
+                records = _records(variants, formats)
+        except Exception as error:  # cyvcf2 raises no narrower class.
+            raise refusal from error
+    if len(variants) != len(ends):
+        raise refusal
+    return Batch(address, records, partial(_genotypes, variants, formats, samples, refusal)), used
+
+
+def _records(variants: list[Any], formats: list[frozenset[str]]) -> Records:
+    numbers, ids, qualities, traits = [], [], [], []
+    for variant, keys in zip(variants, formats, strict=True):
+        position, info, others, quality = variant.start + 1, variant.INFO, variant.ALT, variant.QUAL
+        end = info.get("END", 0)
+        if end and not others and (info.get("SVTYPE") or info.get("SVLEN")):
+            end = 0
+        length = int(variant.format("LEN").max()) if "LEN" in keys else 0
+        flags = HAS_PS * ("PS" in keys) | HAS_LEN * (length > 0)
+        numbers.append((position, position + length - 1 if length > 0 else max(int(end), 0), flags))
+        ids.append(variant.ID or ".")
+        qualities.append("." if quality is None else repr(quality))
+        alleles, filters = ",".join([variant.REF, *others]), ";".join(variant.FILTERS)
+        traits.append(f"{variant.CHROM}\t{alleles}\t{filters or '.'}\t{info.get('AA', '')}")
+        if traits[-1].count("\t") != 3 or "\n" in traits[-1] + ids[-1] or position < 0:
+            raise ValueError("a field holds a tab or a line end")
+    positions, ends, fields = np.array(numbers, np.int64).reshape(-1, 3).T.copy()
+    return Records(positions, ends, fields, ids, qualities, traits)
+
+
+def _genotypes(
+    variants: list[Any],
+    formats: list[frozenset[str]],
+    samples: int,
+    refusal: Exception,
+    rows: slice,
+    calls: Calls,
+) -> None:
+    variants, formats = variants[rows], formats[rows]
+    try:
+        # Each array is [samples, ploidy + 1], with the phase last.
+        arrays = [
+            variant.genotype.array()
+            if "GT" in keys
+            else np.tile(np.array([MISSING, MISSING, 0], np.int16), (samples, 1))
+            for variant, keys in zip(variants, formats, strict=True)
+        ]
+        widths = np.array([array.shape[1] for array in arrays])
+        edges = np.flatnonzero(np.diff(widths, prepend=0, append=0)).tolist()
+        for first, last in pairwise(edges):
+            stacked = np.stack(arrays[first:last])
+            set_alleles(calls[first:last], stacked[:, :, :-1], stacked[:, :, -1])
+        calls.phase_set[:] = calls.block_bp[:] = 0
+        for row, (variant, keys) in enumerate(zip(variants, formats, strict=True)):
+            if keys & _OTHER_FIELDS:
+                set_fields(calls[row : row + 1], partial(_field, variant, keys, samples))
+    except Exception as error:
+        raise refusal from error
+
+
+def _field(variant: Any, keys: frozenset[str], samples: int, name: str) -> np.ndarray | None:
+    values = variant.format(name) if name in keys else None
+    return None if values is None else values.reshape(1, samples, -1)
