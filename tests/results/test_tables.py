@@ -71,3 +71,15 @@ def test_text_stays_text_in_its_own_cell(tmp_path_factory, names):
     assert twin["count"].tolist() == ["7"] * len(names)
     assert not any(name.lstrip().startswith(tuple("=+-@")) for name in twin.name)
     assert pd.read_parquet(folder / "ages.parquet").name.tolist() == names
+
+
+def test_doubt_about_the_generation_time_widens_only_intervals_in_years(tmp_path):
+    ends = ("age", "age_low", "age_high")
+    columns = [Column(f"{end}_{unit}", pa.float32(), "") for end in ends for unit in ("generations", "years")]
+    with Draft(tmp_path, 10, np.log(2) * 4 / 1.959964).table(Table("ages", "", columns)) as writer:
+        writer.add_row({"age_generations": 64, "age_low_generations": 8, "age_high_generations": 64})
+        writer.add_row({"age_generations": 64})
+    found = pd.read_parquet(tmp_path / "ages.parquet")
+    # Three doublings below, and four of doubt, make five.
+    np.testing.assert_allclose(found.iloc[0], [64, 640, 8, 20, 64, 10240], rtol=1e-6)
+    assert found.iloc[1].count() == 2

@@ -123,7 +123,8 @@ class _AnalysisRun:
         if before and not rebuild and _same_sources(before, now) and folder.is_intact():
             now = replace(before, job=now.job, input_stamps=now.input_stamps)
         else:
-            with open_draft(self._paths, self._job.generation_years) as draft:
+            years_log_sd = self._job.uncertainty.generation_years_log_sd
+            with open_draft(self._paths, self._job.generation_years, years_log_sd) as draft:
                 self._analysis.collect(self._stages.computed, draft)
                 now = replace(now, notes=draft.notes, files=draft.entries)
                 now = replace(now, file_stamps=folder.publish(draft))

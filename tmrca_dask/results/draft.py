@@ -20,15 +20,17 @@ _ZARR_ROOTS = ("zarr.json", ".zgroup", ".zmetadata")
 class Draft:
     """The `Output` of the analysis contract."""
 
-    def __init__(self, folder: Path, generation_years: float | None) -> None:
+    def __init__(self, folder: Path, generation_years: float | None, years_log_sd: float = 0.0) -> None:
         self._folder = folder
-        self._generation_years = generation_years
+        self._generation_years, self._years_log_sd = generation_years, years_log_sd
         self.notes: list[str] = []
 
     @contextlib.contextmanager
     def table(self, table: Table) -> Iterator[ParquetTable]:
         path = self._folder / f"{table.name}.parquet"
-        with contextlib.closing(ParquetTable(path, table, self._generation_years)) as writer:
+        with contextlib.closing(
+            ParquetTable(path, table, self._generation_years, self._years_log_sd)
+        ) as writer:
             yield writer
         if not write_tsv_twin(path):
             self.note(f"{path.name} has over {TSV_LIMIT_ROWS:,} rows, so it has no TSV twin.")
@@ -71,7 +73,9 @@ def _is_zarr_root(name: str) -> bool:
 
 
 @contextlib.contextmanager
-def open_draft(paths: OutputPaths, generation_years: float | None) -> Iterator[Draft]:
+def open_draft(
+    paths: OutputPaths, generation_years: float | None, years_log_sd: float = 0.0
+) -> Iterator[Draft]:
     # On the output's own file system where there is one, so that publishing is a rename.
     parent = Path(paths.scratch) if storage.is_local(paths.output) else None
     for abandoned in parent.glob("tmrca-draft-*") if parent else ():
@@ -79,4 +83,4 @@ def open_draft(paths: OutputPaths, generation_years: float | None) -> Iterator[D
             if time.time() - abandoned.stat().st_mtime > _ABANDONED_SECONDS:
                 shutil.rmtree(abandoned)
     with tempfile.TemporaryDirectory(prefix="tmrca-draft-", dir=parent) as folder:
-        yield Draft(Path(folder), generation_years)
+        yield Draft(Path(folder), generation_years, years_log_sd)

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from tmrca_dask.analyses.contract import Table, TableReader
 from tmrca_dask.core import storage
+from tmrca_dask.core.bounds import widened
 from tmrca_dask.results.paths import OutputPaths, check_format
 
 FORMAT_VERSION = 1
@@ -23,7 +24,10 @@ _LOOSE_ROWS = 5_000
 class ParquetTable:
     """The `TableWriter` of the analysis contract."""
 
-    def __init__(self, path: Path, table: Table, generation_years: float | None) -> None:
+    def __init__(
+        self, path: Path, table: Table, generation_years: float | None, years_log_sd: float = 0.0
+    ) -> None:
+        self._years_log_sd = years_log_sd
         self._generation_years = float(generation_years or 0)
         self._declared = {column.name for column in table.columns}
         self._schema = pa.schema(
@@ -52,8 +56,9 @@ class ParquetTable:
         arrays: dict[str, pa.Array] = {}
         for field in sorted(self._schema, key=lambda field: field.name.endswith("_years")):
             if field.name.endswith("_years"):
-                generations = arrays[field.name.removesuffix("_years") + "_generations"]
-                arrays[field.name] = pc.multiply(generations, self._generation_years).cast(field.type)
+                arrays[field.name] = self._in_years(field.name.removesuffix("_years"), arrays).cast(
+                    field.type
+                )
             else:
                 arrays[field.name] = _to_arrow(columns.get(field.name), field.type, length)
         self._batches.append(pa.Table.from_pydict(arrays, self._schema))
@@ -65,6 +70,16 @@ class ParquetTable:
         with self._writer:
             self._gather_rows()
             self._write_group()
+
+    def _in_years(self, stem: str, arrays: Mapping[str, pa.Array]) -> pa.Array:
+        """An interval's ends also allow for doubt about the generation time."""
+        generations = arrays[f"{stem}_generations"]
+        quantity, _, end = stem.rpartition("_")
+        estimate = arrays.get(f"{quantity}_generations")
+        if self._years_log_sd and end in ("low", "high") and estimate is not None:
+            wider = widened(np.asarray(estimate), np.asarray(generations), self._years_log_sd)
+            generations = pa.array(wider, from_pandas=True)
+        return pc.multiply(generations, self._generation_years)
 
     def _gather_rows(self) -> None:
         rows, self._rows = self._rows, []
