@@ -22,6 +22,8 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm install --silent --no-audit --no-fund
+	npm run --silent lint
 
 # These need uv. Each makes an environment of its own, with no constraints. The tools for testing stay new.
 test-lowest:

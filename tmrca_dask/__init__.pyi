@@ -14,6 +14,7 @@ from .analyses.sweep_scan.in_memory import Scan as Scan
 from .analyses.sweep_scan.in_memory import scan_haplotypes as scan_haplotypes
 from .api.jobs import import_genomes as import_genomes
 from .api.jobs import plan as plan
+from .api.jobs import prune as prune
 from .api.jobs import run as run
 from .api.jobs import status as status
 from .api.jobs import submit as submit

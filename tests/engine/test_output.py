@@ -1,7 +1,9 @@
 """A run replaces only its own files, rebuilds only what changed, and never lets old results pass for new."""
 
+import gzip
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -40,7 +42,7 @@ def test_a_users_report_and_figures_are_kept_beside_ours(job):
     for rate in (1e-8, 2e-8):
         results = run(job | {"mutation_rate": rate}, report=True)
         assert results.report == str(job["output"] / "tmrca-report.html")
-    assert str(job["output"] / "ages-posteriors-2.svg") in results.save_figures(job["output"], "svg")
+        assert str(job["output"] / "ages-posteriors-2.svg") in results.save_figures(job["output"], "svg")
     assert [path.read_text() for path in mine] == ["mine"] * 3
 
 
@@ -95,6 +97,8 @@ def test_a_changed_input_shows_and_a_touched_or_absent_one_does_not(job, name):
     for source in (job, job["output"]):
         assert not td.load(source).complete
         assert name in td.load(source).caveat("ages")
+    if name == "map.txt":
+        assert "map.txt has changed" in Path(td.load(job["output"]).write_report()).read_text("utf-8")
     path.unlink()
     assert td.load(job).complete
 
@@ -122,3 +126,16 @@ def test_a_renamed_analysis_is_left_out_but_not_lost(job):
         assert (list(results), results.left_over) == (list(keys["analyses"]), left)
     with pytest.warns(UserWarning, match="no longer has"):
         assert len(results["lactase"].table("ages")) == 1
+
+
+def test_pruning_removes_only_the_imports_that_no_job_uses(job):
+    other = job | {"genomes": job["output"].parent / "other.vcf"}
+    other["genomes"].write_bytes(gzip.decompress(job["genomes"].read_bytes()))
+    run(other)
+    run(job)
+    assert td.prune(job, other) == 0
+    assert td.prune(job["output"], dry_run=True) == td.prune(job) > 0
+    assert (td.plan(job).import_bytes, td.plan(other).import_bytes > 0) == (0, True)
+    assert td.prune(job, everything=True) > 0
+    assert td.plan(job).import_bytes > 0
+    assert td.load(job).complete

@@ -163,3 +163,19 @@ def test_init_overwrites_nothing(tmp_path):
         tmrca("init", tmp_path / "mine.yaml")
     tmrca("init", tmp_path)
     assert [(tmp_path / name).read_text() for name in ("mine.yaml", "job.schema.json")] == ["mine"] * 2
+
+
+def test_compiling_for_a_job_leaves_its_run_nothing_to_compile(finished, tmp_path):
+    code = """
+import sys, numba.extending, tmrca_dask as td
+from tmrca_dask.api.arguments import as_job
+def loaded():
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("tmrca_dask")]
+    kernels = filter(numba.extending.is_jitted, [v for module in modules for v in vars(module).values()])
+    return {(kernel, signature) for kernel in kernels for signature in kernel.signatures}
+td.compile_kernels(sys.argv[1])
+before = loaded()
+td.run(as_job(sys.argv[1]).model_copy(update={"output": sys.argv[2]}), workers=0, report=False)
+assert before and loaded() == before, loaded() - before
+"""
+    subprocess.run([sys.executable, "-c", code, finished, tmp_path], check=True)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from tmrca_dask.analyses.registry import analysis_module
 from tmrca_dask.api.arguments import JobSource, PathLike, absolute, as_job
 from tmrca_dask.api.report import Report
-from tmrca_dask.api.results import Results
+from tmrca_dask.api.results import Results, job_of
 from tmrca_dask.core import storage
 from tmrca_dask.engine.observer import Observer
 from tmrca_dask.engine.placement import Placement
@@ -84,8 +84,8 @@ def import_genomes(
     workers: int | None = None,
     client: Client | None = None,
     observer: Observer | None = None,
-) -> None:
-    """Convert VCF or BCF files to one VCF Zarr store, which many jobs can then name."""
+) -> Mapping[str, str]:
+    """Convert VCF or BCF files to one VCF Zarr store, which many jobs can then name. Says what was kept."""
     patterns = [genomes] if isinstance(genomes, str | os.PathLike) else genomes
     store = absolute(store)
     placement = Placement(_profile(cluster) if cluster else None, workers, client)
@@ -95,7 +95,23 @@ def import_genomes(
         from tmrca_dask.genotypes.sources import import_store, survey
 
         found = survey([url for pattern in patterns for url in storage.expand(absolute(pattern))])
-        import_store(found, store, PoolMap(pool, observer or Observer()))
+        return import_store(found, store, PoolMap(pool, observer or Observer()))
+
+
+def prune(*jobs: JobSource, everything: bool = False, dry_run: bool = False) -> int:
+    """Remove from these jobs' output folders the imported genotypes that none of them uses, or `everything`.
+
+    A folder stands for the job that last ran into it. Results stay. Returns the bytes freed.
+    """
+    from tmrca_dask.engine.inputs import JobInputs
+    from tmrca_dask.genotypes.sources import Survey, prune_imports
+
+    surveys: dict[str, list[Survey]] = {}
+    for job in map(job_of, jobs):
+        surveys.setdefault(job.output, []).extend([] if everything else [JobInputs(job).survey])
+    return sum(
+        prune_imports(used, OutputPaths(output).genomes, dry_run=dry_run) for output, used in surveys.items()
+    )
 
 
 def _profile(cluster: PathLike | None) -> Profile:

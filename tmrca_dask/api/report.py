@@ -21,7 +21,7 @@ class Report:
     def write(self) -> None:
         from tmrca_dask.report.page import publish
 
-        publish(self._paths, self._analyses)
+        publish(self._paths, self._analyses, self._caveats)
 
     def renew(self, *, draw: bool) -> None:
         """At the end of a run, whose results must outlive any fault here. A stale page never stays."""

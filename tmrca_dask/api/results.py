@@ -93,6 +93,13 @@ class AnalysisResults:
         self._choose("figure", name, list(charts))
         return draw(charts[name], figure, **choice)
 
+    def plot_row(self, table: str, figure: "Figure | None" = None, **key: Any) -> "Figure":
+        """The evidence behind one row: `plot_row("ages", variant="2:136608646:A", population="CEU")`."""
+        from tmrca_dask.report.figures import draw
+        from tmrca_dask.report.rows import row_chart
+
+        return draw(row_chart(self._stored, table, key), figure)
+
     def __repr__(self) -> str:
         return (
             f"<{self.provenance.kind} {self._stored.name!r}: tables {self.tables}, datasets {self.datasets}>"
@@ -215,6 +222,16 @@ def load(source: JobSource) -> Results:
     if not results:
         raise InputError(f"{storage.redact(results.output)} holds no finished results. Run the job first.")
     return results
+
+
+def job_of(source: JobSource) -> Job:
+    """A job, or the one that last ran into a folder."""
+    if isinstance(source, Job | Mapping) or (names := analyses_in(output := absolute(source))) is None:
+        return as_job(source, check_files=False)
+    recorded = last_job(OutputPaths(output), names)
+    if job := recorded and moved(recorded, output):
+        return job
+    raise InputError(f"{storage.redact(output)} is no job's output folder. Name the job's file.")
 
 
 def _folder_results(output: str, names: list[str]) -> Results:

@@ -12,7 +12,7 @@ import traceback
 import typer
 
 from tmrca_dask import __version__
-from tmrca_dask.cli import date, jobs, results, simulate, starter
+from tmrca_dask.cli import date, draw, jobs, results, simulate, starter
 from tmrca_dask.core.errors import TmrcaError
 
 app = typer.Typer(
@@ -24,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (date, jobs, results, starter):
+for commands in (date, jobs, results, draw, starter):
     app.add_typer(commands.app)
 app.add_typer(simulate.app, name="simulate")
 

@@ -106,5 +106,25 @@ def import_genomes(
     from tmrca_dask.cli import display
     from tmrca_dask.cli.progress import TerminalObserver
 
-    jobs.import_genomes(genomes, output, cluster=cluster, workers=workers, observer=TerminalObserver())
+    summary = jobs.import_genomes(
+        genomes, output, cluster=cluster, workers=workers, observer=TerminalObserver()
+    )
+    display.show_statements("Imported", summary)
     display.say(f"Wrote {output}. Name it under `genomes` in a job.")
+
+
+@app.command()
+def prune(
+    sources: Annotated[
+        list[str],
+        typer.Argument(metavar="JOB.yaml...", help="Each job that uses the output folder, or the folder."),
+    ],
+    everything: Annotated[bool, typer.Option("--all", help="Remove those in use too.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say how much would be freed.")] = False,
+) -> None:
+    """Remove imported genotypes that no job uses. Results stay."""
+    from tmrca_dask.api import jobs
+    from tmrca_dask.cli import display
+
+    freed_bytes = jobs.prune(*sources, everything=everything, dry_run=dry_run)
+    display.say(f"{'Would free' if dry_run else 'Freed'} {freed_bytes / 1e6:,.1f} MB of imported genotypes.")
