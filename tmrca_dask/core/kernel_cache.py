@@ -24,10 +24,11 @@ import numpy as np
 from numba.core import caching, compiler, serialize, types
 from numba.extending import is_jitted
 
-from tmrca_dask import __version__
 from tmrca_dask.core import storage
 from tmrca_dask.core.identity import digest
 
+_FORMAT = "0.1.0"
+"""The release that last changed what these files hold."""
 # A process that was suspended while it compiled must not hold up the others for good.
 _LONGEST_WAIT_SECONDS = 180
 _LIBRARIES = ("numba", "numpy", "llvmlite", *sys.stdlib_module_names)
@@ -61,7 +62,7 @@ class KernelCache(caching.NullCache):
     def _file_name(self, signature: Any) -> str:
         arguments = list(map(_describe_type, getattr(signature, "args", signature)))
         processor = self._kernel.targetctx.codegen().magic_tuple()
-        software = (__version__, numba.__version__, np.__version__, sys.version_info[:2])
+        software = (_FORMAT, numba.__version__, np.__version__, sys.version_info[:2])
         checks = (numba.config.BOUNDSCHECK, int(numba.config.OPT))  # type: ignore[attr-defined]
         key = digest(_kernel_digest(self._kernel), arguments, processor, software, checks)
         return f"{self._kernel.__name__}-{key}.nbc"
