@@ -21,7 +21,7 @@ def inputs(tmp_path_factory):
 def finished(inputs, tmp_path_factory):
     """The job after an undisturbed run on the local cluster. Tests only read it."""
     with closing(Project(tmp_path_factory.mktemp("finished"), inputs)) as project:
-        project.run()
+        project.run("--workers", "2")
     return project
 
 

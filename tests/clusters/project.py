@@ -146,6 +146,11 @@ class Project:
     def latest_worker(self):
         return psutil.Process(int(self._journal()[-1][0]))
 
+    def workers(self):
+        """Those that have begun a unit and are still there."""
+        pids = {int(pid) for pid, _, _ in self._journal()}
+        return [psutil.Process(pid) for pid in pids if psutil.pid_exists(pid)]
+
     def stored(self):
         return {
             (part.parent.name, key)

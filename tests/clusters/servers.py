@@ -1,7 +1,5 @@
 """Real servers on loopback, on free ports, which end with the tests that use them."""
 
-import getpass
-import ipaddress
 import json
 import os
 import shutil
@@ -75,76 +73,6 @@ def daemon(command, log, environment=None):
     finally:
         kill_tree(process)
         process.wait()
-
-
-class Slurm:
-    def __init__(self, folder):
-        self.environment = {"SLURM_CONF": str(folder / "slurm.conf")}
-
-    def call(self, *command):
-        return subprocess.run(
-            command, env=os.environ | self.environment, capture_output=True, text=True
-        ).stdout
-
-    def jobs(self, *states):
-        filters = [f"--states={','.join(states)}"] if states else []
-        return sorted(self.call("squeue", "--noheader", "--format=%i", *filters).split(), key=int)
-
-    def clear(self):
-        self.call("scancel", "--user", getpass.getuser())
-        wait_until(lambda: not self.jobs(), "an empty queue")
-
-
-@contextmanager
-def slurm(folder):
-    munged, controller, node = map(program, ("munged", "slurmctld", "slurmd"))
-    host = socket.gethostname().partition(".")[0]
-    # Slurm listens either everywhere or on the host name's address.
-    address = socket.gethostbyname(socket.gethostname())
-    if not ipaddress.ip_address(address).is_loopback:
-        unavailable("the host name does not resolve to loopback")
-    controller_port, node_port = free_ports(2)
-    (folder / "munge.key").touch(0o600)
-    (folder / "munge.key").write_bytes(os.urandom(128))
-    for name in ("state", "spool"):
-        (folder / name).mkdir()
-    (folder / "slurm.conf").write_text(f"""
-ClusterName=tmrca
-SlurmctldHost={host}({address})
-SlurmctldPort={controller_port}
-SlurmdPort={node_port}
-CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
-SlurmUser={getpass.getuser()}
-SlurmdUser={getpass.getuser()}
-AuthInfo=socket={folder}/munge.socket
-StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool
-SlurmctldPidFile={folder}/controller.pid
-SlurmdPidFile={folder}/node.pid
-MailProg=/bin/true
-MessageTimeout=60
-ProctrackType=proctrack/linuxproc
-SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
-SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
-SlurmdParameters=config_overrides
-NodeName={host} NodeAddr={address} CPUs=4 RealMemory=64000
-PartitionName=main Nodes=ALL Default=YES State=UP
-PartitionName=closed Nodes=ALL State=DOWN
-""")
-    server = Slurm(folder)
-    files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
-    with ExitStack() as stack:
-        command = [munged, "--foreground", "--force", f"--socket={folder}/munge.socket", *files]
-        stack.enter_context(daemon(command, folder / "munge.log"))
-        wait_until((folder / "munge.socket").exists, "munge")
-        stack.enter_context(daemon([controller, "-D"], folder / "controller.log", server.environment))
-        wait_until(lambda: answers(controller_port), "Slurm's controller")
-        stack.enter_context(daemon([node, "-D"], folder / "node.log", server.environment))
-        wait_until(
-            lambda: server.call("sinfo", "-h", "-p", "main", "-o", "%T").strip() == "idle", "Slurm's node"
-        )
-        yield server
 
 
 class S3:

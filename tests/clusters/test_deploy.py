@@ -40,7 +40,7 @@ def test_the_apptainer_definition_parses_and_its_scripts_are_clean():
 
 
 def test_shell_scripts_are_clean():
-    passes("shellcheck", DEPLOY / "driver.sbatch", ROOT / ".ci" / "services")
+    passes("shellcheck", DEPLOY / "driver.sbatch", *(ROOT / ".ci").iterdir())
 
 
 def test_the_manifests_and_the_worker_pod_fit_the_kubernetes_schemas(tmp_path, monkeypatch):

@@ -6,7 +6,9 @@ import signal
 import socket
 import ssl
 import subprocess
-from contextlib import suppress
+import sys
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,8 @@ import pytest
 import tmrca_dask
 from tests.clusters import servers
 from tests.clusters.project import VARIANTS, listening, wait_for_end
+from tmrca_dask.clusters import open_cluster
+from tmrca_dask.spec.profile import Profile
 
 SERIAL = ("--workers", "0")
 
@@ -27,19 +31,15 @@ def assert_needs_a_key(address):
 
 def test_a_run_is_private_and_outlives_its_workers_but_not_ctrl_c(project, expected):
     run = project.start_held("--workers", "2")
-    (pool,) = run.process.children()
-    run.wait_until(lambda: len(listening(pool.children())) == 2, "both workers")
-    addresses = listening([run.process, pool, *pool.children()])
-    assert [address.ip for address in addresses] == ["127.0.0.1"] * 3
+    run.wait_until(lambda: len(project.workers()) == 2, "both workers")
+    # The scheduler, and each worker with its nanny: no web server.
+    addresses = listening([run.process, *run.process.children(recursive=True)])
+    assert [address.ip for address in addresses] == ["127.0.0.1"] * 5
     for address in addresses:
         assert_needs_a_key(address)
 
-    project.latest_worker().kill()
-    project.allow(2)
-    project.wait_held(run)
-    workers = pool.children()
-    pool.kill()
-    wait_for_end(workers)
+    for worker in project.workers():
+        worker.kill()
     project.allow(4)
     project.wait_held(run)
     run.wait_until(project.stored, "a part")
@@ -47,7 +47,7 @@ def test_a_run_is_private_and_outlives_its_workers_but_not_ctrl_c(project, expec
     family = run.process.children(recursive=True)
     os.killpg(run.process.pid, signal.SIGINT)
     assert "run the same command again" in run.ends_with(130)
-    assert not any(map(servers.alive, family))
+    wait_for_end(family)
     assert not project.tables()
 
     nothing_was_redone = project.checkpoint()
@@ -57,11 +57,11 @@ def test_a_run_is_private_and_outlives_its_workers_but_not_ctrl_c(project, expec
     project.assert_same(expected)
 
 
-def test_workers_end_with_a_killed_driver_and_leave_no_key(project):
+def test_workers_end_with_a_killed_driver_and_leave_no_file(project):
     project.environment["TMPDIR"] = str(project.home)
-    run = project.start_held(units=0)
+    run = project.start_held("--workers", "1", units=0)
     family = run.process.children(recursive=True)
-    assert list(project.home.rglob("*.pem"))
+    assert list(project.home.iterdir())
     run.process.kill()
     wait_for_end(family)
     assert not list(project.home.iterdir())
@@ -194,3 +194,34 @@ def test_provenance_names_the_job_seed_inputs_and_versions(finished):
     assert record["seed"] == record["job"]["seed"]
     assert all(stage["inputs"] for stage in record["stages"])
     assert tmrca_dask.__version__ in json.dumps(record["versions"])
+
+
+def test_a_callers_script_needs_no_main_guard_and_keeps_its_environment(tmp_path):
+    (tmp_path / "random.py").write_text("raise SystemExit('the folder of a job is not for imports')")
+    script = """
+import os
+from tmrca_dask.clusters import open_cluster
+from tmrca_dask.spec.profile import Profile
+
+print("started")
+before = dict(os.environ)
+with open_cluster(Profile(), 1, "", ["os"]) as cluster:
+    print(cluster.result(cluster.submit(os.getenv, "OPENBLAS_NUM_THREADS")))
+assert os.environ == before
+"""
+    (tmp_path / "scripts").mkdir()
+    (tmp_path / "scripts" / "mine.py").write_text(script)
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    ended = subprocess.run(
+        [sys.executable, "scripts/mine.py"], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert (ended.stdout.split(), ended.stderr) == (["started", "1"], "")
+
+
+def test_a_dashboard_is_served_where_the_profile_says():
+    (port,) = servers.free_ports(1)
+    with open_cluster(Profile(dashboard=f"127.0.0.1:{port}", tls=False), 1, "", ["os"]) as cluster:
+        assert cluster.client.scheduler.address.startswith("tcp://127.0.0.1:")
+        with closing(HTTPConnection("127.0.0.1", port)) as connection:
+            connection.request("GET", "/health")
+            assert connection.getresponse().read() == b"ok"

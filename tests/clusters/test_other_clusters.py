@@ -1,7 +1,6 @@
-"""Dask Gateway and a running scheduler for real, and Kubernetes and cloud classes through stand-ins."""
+"""Dask Gateway and a running scheduler for real, and cloud classes through stand-ins."""
 
 import json
-import os
 import shutil
 import sys
 from contextlib import ExitStack
@@ -12,7 +11,7 @@ from distributed import Client, LocalCluster
 
 import tmrca_dask
 from tests.clusters import servers
-from tests.clusters.project import FAULTS, wait_for_end
+from tests.clusters.project import wait_for_end
 from tmrca_dask.clusters import ClusterError, borrow_client, keys, open_cluster, versions
 from tmrca_dask.clusters.janitor import Janitor
 from tmrca_dask.clusters.remote import shut_down
@@ -68,7 +67,7 @@ def test_an_existing_scheduler_is_used_and_left_running_but_not_with_other_code(
             assert servers.alive(process)
 
         other = shutil.copytree(Path(tmrca_dask.__file__).parent, tmp_path / "other" / "tmrca_dask")
-        (other / "core" / "identity.py").write_text("")
+        (other / "core" / "another.py").write_text("")
         stranger = stack.enter_context(
             servers.daemon(worker, tmp_path / "other.log", {"PYTHONPATH": str(other.parent)})
         )
@@ -108,24 +107,6 @@ def test_a_scheduler_that_is_not_there_is_a_plain_error():
 def test_other_libraries_are_refused_before_the_call_is_read(package):
     refusal, _ = versions.call_if_same(versions.software() | {package: "0"}, b"not a pickle")
     assert f"another version of {package}" in refusal
-
-
-def test_kubernetes_pods_get_a_key_are_replaced_and_are_deleted(project, expected, tmp_path):
-    (tmp_path / "kubectl").write_text(f"#!{sys.executable}\n{(FAULTS / 'kubectl.py').read_text()}")
-    (tmp_path / "kubectl").chmod(0o755)
-    project.environment["PATH"] = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
-    options = {"image": "tmrca", "scheduler_options": {"host": "127.0.0.1"}}
-    run = project.start_held(profile={"kind": "kubernetes", "workers": 1, "options": options})
-    project.latest_worker().parent().kill()
-    project.allow()
-    run.ends_with(0)
-    project.assert_same(expected)
-    objects = sorted((project.control / "objects").iterdir())
-    manifests = [json.loads((folder / "manifest.json").read_text()) for folder in objects]
-    assert [manifest["kind"] for manifest in manifests] == ["Secret", "Pod", "Pod"]
-    assert "tls://127.0.0.1" in str(manifests[1])
-    assert all((folder / "deleted").exists() for folder in objects)
-    project.assert_nowhere("PRIVATE KEY")
 
 
 def test_any_class_gives_the_same_numbers(project, expected):

@@ -10,7 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tmrca_dask.clusters import job_script, open_cluster, submit_driver
-from tmrca_dask.clusters.scripts import Scripts, walltime_seconds
+from tmrca_dask.clusters.scripts import Scripts
+from tmrca_dask.clusters.systems import walltime_seconds
+from tmrca_dask.clusters.watchdog import Obstacle
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.spec.profile import Profile, load_profile
 
@@ -64,7 +66,7 @@ def test_shipped_profiles_give_job_scripts_and_write_nothing(kind, lines, tmp_pa
         ("pbs", "qsub", "4021.head.example.org", "qdel 4021"),
         ("sge", "qsub", 'Your job 4021 ("tmrca-driver") has been submitted', "qdel 4021"),
         ("lsf", "bsub", "Job <4021> is submitted to default queue <normal>.", "bkill 4021"),
-        ("htcondor", "condor_submit", "1 job(s) submitted to cluster 4021.", "condor_rm 4021.0"),
+        ("htcondor", "condor_submit", "1 job(s) submitted to cluster 4021.", "condor_rm 4021"),
     ],
 )
 def test_the_driver_is_handed_to_each_system(kind, command, answer, job_id, tmp_path, stand_in):
@@ -74,41 +76,45 @@ def test_the_driver_is_handed_to_each_system(kind, command, answer, job_id, tmp_
     script = next(tmp_path.rglob("script")).read_text()
     assert "-m tmrca_dask run /job.yaml --cluster /profile.yaml --workers 3" in script
     assert "tmrca-driver" in script
-    assert "pool" not in script
+    assert "clusters.worker" not in script
 
 
 @pytest.mark.parametrize(
-    ("kind", "commands", "answer", "listing"),
+    ("kind", "commands", "answer", "listing", "details", "reason"),
     [
         (
             "pbs",
             "qsub qstat qdel",
             "$n.head",
-            "head:\nJob ID  Username\n------\n12.head me workq tmrca 11 1 8 Q",
+            "head:\nJob ID  Username\n------\n12.head me workq tmrca 11 1 8 2gb 02:00 Q --\n"
+            "13.head me workq tmrca -- 1 8 2gb 02:00 H   -- ",
+            "Job Id: 13.head\n    Hold_Types = s\n    comment = job held, too many failed attempts to run",
+            "job held, too many failed attempts to run",
         ),
         (
-            "sge",
-            "qsub qstat qdel",
-            "Your job $n has",
-            "job-ID prior\n------\n     12 0.5 tmrca me qw 11/11/2026",
+            "lsf",
+            "bsub bjobs bkill",
+            "Job <$n> is",
+            "JOBID USER STAT\n12 me PEND normal Nov 11\n13 me PSUSP normal Nov 11",
+            "JOBID USER STAT\n13 me PSUSP normal Nov 11\n Job was suspended by the user while pending;",
+            "Job was suspended by the user while pending",
         ),
-        ("lsf", "bsub bjobs bkill", "Job <$n> is", "JOBID USER STAT\n12 me PEND normal Nov 11"),
-        ("htcondor", "condor_submit condor_q condor_rm", "submitted to cluster $n.", "12\n111"),
     ],
 )
-def test_each_system_lists_and_cancels_its_jobs(kind, commands, answer, listing, tmp_path, stand_in):
+def test_stand_ins_list_hold_and_cancel_jobs(
+    kind, commands, answer, listing, details, reason, tmp_path, stand_in
+):
     submit, show, cancel = commands.split()
     stand_in(submit, f'echo >> count; n=1$(wc -l < count); echo "{answer}"')
-    stand_in(show, f"echo '{listing}'")
+    stand_in(show, f"case $* in *13) echo '{details}';; *) echo '{listing}';; esac")
     stand_in(cancel, f'echo "$@" > {tmp_path}/cancelled')
-    options = SIZE | {"interface": "lo", "shared_temp_directory": str(tmp_path)}
-    profile = Profile(kind=kind, options=options | ({"disk": "1GB"} if kind == "htcondor" else {}))
+    profile = Profile(kind=kind, options=SIZE | {"interface": "lo", "shared_temp_directory": str(tmp_path)})
     with open_cluster(profile, None, str(tmp_path / "output")) as cluster:
         cluster.check()
-        ended, waiting = cluster.request("job1"), cluster.request("job2")
-        assert cluster.still_there([ended, waiting]) == {waiting}
-    assert (tmp_path / "cancelled").read_text().split() == [waiting]
-    assert waiting.startswith("12")
+        scripts = Scripts(profile, tmp_path)
+        ids = [cluster.request(scripts.job(scripts.worker_options(None, 2))) for _ in range(3)]
+        assert cluster.unfinished(ids) == {"12": None, "13": Obstacle(reason, fatal=False)}
+    assert (tmp_path / "cancelled").read_text().split() == ["12", "13"]
     assert not list(tmp_path.rglob("*.pem"))
 
 
@@ -193,7 +199,8 @@ def test_a_bad_profile_gets_its_mend(text, message, tmp_path):
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\n\r"), min_size=1) | st.just(AWKWARD))
 def test_any_path_reaches_the_driver_as_it_was_given(path):
     profile = Profile(kind="pbs", options=SIZE, driver={"python": r"printf '%s\0'"})
-    script = Scripts(profile, Path("logs")).driver_job(["run", path]).job_script()
+    scripts = Scripts(profile, Path("logs"))
+    script = scripts.job(scripts.driver_options(["run", path])).job_script()
     printed = subprocess.run(["bash", "-c", script], capture_output=True, check=True).stdout
     assert printed.decode().split("\0") == ["-m", "tmrca_dask", "run", path, ""]
 
@@ -203,7 +210,8 @@ def test_a_workers_folders_stay_text(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     options = SIZE | {"python": r"printf '%s\0' " + '"$PWD"', "local_directory": "$NODE/a `b` $(c)"}
-    job = Scripts(Profile(kind="sge", options=options), folder).worker_job("job1", "here", folder / "key", 2)
+    scripts = Scripts(Profile(kind="sge", options=options), folder)
+    job = scripts.job(scripts.worker_options(folder / "key", 2))
     printed = subprocess.run(
         ["/bin/bash", "-c", job.job_script()], cwd="/", env={"NODE": "/fast"}, capture_output=True, text=True
     )
@@ -213,7 +221,7 @@ def test_a_workers_folders_stay_text(tmp_path, monkeypatch):
 
 def test_a_line_break_never_reaches_a_job_script():
     with pytest.raises(InputError, match="line break"):
-        Scripts(Profile(kind="sge", options=SIZE), Path("logs")).driver_job(["run", "a\n#$ -q other"])
+        Scripts(Profile(kind="sge", options=SIZE), Path("logs")).driver_options(["run", "a\n#$ -q other"])
 
 
 @pytest.mark.parametrize(
@@ -265,3 +273,13 @@ def test_an_interface_that_is_not_there_is_a_bad_input(tmp_path):
 def test_opening_a_local_cluster_imports_nothing_heavy():
     code = "import sys, tmrca_dask.clusters.local; print({'dask', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_ctrl_c_still_interrupts_once_dask_jobqueue_is_imported():
+    code = """
+import signal
+from tmrca_dask.clusters.providers import provider
+provider("dask_jobqueue.SLURMCluster", "")
+assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

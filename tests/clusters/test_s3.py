@@ -44,7 +44,7 @@ def test_a_job_on_s3_outlasts_an_outage_and_a_killed_driver(server, bucket, proj
     assert not project.tables()
     nothing_was_redone = project.checkpoint()
     project.allow()
-    project.run()
+    project.run("--workers", "1")
     nothing_was_redone()
 
     server.files().get(f"{bucket}/output/", f"{project.output}/", recursive=True)

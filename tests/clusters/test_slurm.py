@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import tmrca_dask
-from tests.clusters import servers
-from tests.clusters.project import TMRCA, listening
+from tests.clusters import servers, sites
+from tests.clusters.project import TMRCA
 
 pytestmark = pytest.mark.xdist_group("slurm")
 SECRET = "dummy-token-0451"
@@ -16,19 +16,18 @@ SECRET = "dummy-token-0451"
 
 @pytest.fixture(scope="module")
 def server(server_folder):
-    with servers.slurm(server_folder) as server:
+    with sites.running(sites.Slurm, server_folder) as server:
         yield server
 
 
 @pytest.fixture
 def slurm(server, project):
-    project.environment |= server.environment
-    yield server
-    server.clear()
+    with sites.queue_for(server, project):
+        yield server
 
 
 def profile(workers=2, prologue=(), **options):
-    options = {"cores": 1, "memory": "1GB", "interface": "lo", **options}
+    options = {"cores": 1, "memory": "1GB", **options}
     options["job_script_prologue"] = [f"export STORE_TOKEN={SECRET}", *prologue]
     return {"kind": "slurm", "workers": workers, "options": options}
 
@@ -42,27 +41,59 @@ def assert_nothing_is_left(slurm, project):
     project.assert_nowhere(SECRET)
 
 
-def test_cancelled_jobs_are_replaced_and_the_numbers_are_the_same(slurm, project, expected):
+def on_both_nodes(slurm, project):
+    return {slurm.host_of(worker) for worker in project.workers()} == set(slurm.NODES)
+
+
+def test_firewalled_nodes_give_the_same_numbers_and_cancelled_jobs_are_replaced(slurm, project, expected):
     project.job["output"] = """my "top" 5%j of $HOME's `id`"""
     project.output = project.folder / project.job["output"]
-    run = project.start_held(profile=profile())
-    run.wait_until(lambda: len(slurm.jobs("RUNNING")) == 2, "two jobs")
-    assert len(listening([run.process])) == len(listening([project.latest_worker()])) == 1
-    (key,) = keys(project)
-    assert key.is_relative_to(project.home)
-    assert (key.stat().st_mode | key.parent.stat().st_mode) & 0o077 == 0
+    with slurm.dropping(slurm.NODES, f"ct state new tcp dport != {slurm.NODE_PORT}"):
+        run = project.start_held(profile=profile())
+        run.wait_until(lambda: on_both_nodes(slurm, project), "work on both nodes")
+        worker = project.latest_worker()
+        assert slurm.ports(run.process) == slurm.ports(worker, on=slurm.host_of(worker)) == 1
+        (key,) = keys(project)
+        assert key.is_relative_to(project.home)
+        assert (key.stat().st_mode | key.parent.stat().st_mode) & 0o077 == 0
 
-    for count in (1, 2):
-        cancelled = slurm.jobs("RUNNING")[:count]
-        slurm.call("scancel", *cancelled)
-        run.wait_until(lambda gone=cancelled: len(set(slurm.jobs("RUNNING")) - set(gone)) == 2, "new jobs")
-    nothing_was_redone = project.checkpoint()
-    project.allow()
-    run.ends_with(0)
+        cancelled = slurm.jobs()[0]
+        slurm.cancel(cancelled)
+        run.wait_until(lambda: len(set(slurm.jobs("RUNNING")) - {cancelled}) == 2, "a new job")
+        nothing_was_redone = project.checkpoint()
+        project.allow()
+        run.ends_with(0)
     nothing_was_redone()
     project.assert_same(expected)
     assert_nothing_is_left(slurm, project)
     assert "tls://" in "".join(log.read_text() for log in project.output.glob(".tmrca/logs/*.err"))
+
+
+def test_the_others_go_on_while_a_node_is_cut_off(slurm, project, finished, expected):
+    # Longer than the tests' patience, so that giving the node up cannot pass for going on without it.
+    project.environment["DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP"] = "600s"
+    run = project.start_held(profile=profile(), units=0)
+    run.wait_until(lambda: on_both_nodes(slurm, project), "work on both nodes")
+    stage = project.started()[0][0]
+    units = sum(name == stage for name, _ in finished.started())
+    with slurm.dropping(["n2"]):
+        project.allow()
+        # Four batches of two units are out at a time, and the node may hold three of them.
+        run.wait_until(lambda: len(project.started()) >= units - 6 > 8, "the rest of the stage")
+    run.ends_with(0)
+    project.assert_same(expected)
+
+
+def test_a_held_job_is_reported_and_personal_variables_change_nothing(slurm, project):
+    # They would hide these jobs from the listing, and spare them from cancelling.
+    project.environment |= {"SQUEUE_STATES": "RUNNING", "SQUEUE_NAMES": "other", "SCANCEL_NAME": "other"}
+    run = project.start("run", profile=profile(workers=1, job_extra_directives=["--hold"]) | {"wait": "1h"})
+    run.wait_until(lambda: "cannot start: JobHeldUser" in run.said, "the reason")
+    (held,) = slurm.jobs()
+    assert f"Job {held} " in run.said
+    run.process.terminate()
+    run.ends_with(143)
+    assert_nothing_is_left(slurm, project)
 
 
 def test_workers_retire_before_a_short_wall_time_and_redo_nothing(slurm, project, finished, expected):
@@ -72,20 +103,20 @@ def test_workers_retire_before_a_short_wall_time_and_redo_nothing(slurm, project
     project.allow()
     run.ends_with(0)
     assert sorted(project.started()) == sorted(finished.started())
-    assert slurm.call("squeue", "-h", "--states=all", f"--job={first}", "--format=%T").strip() == "COMPLETED"
+    assert slurm.state(first) == "COMPLETED"
     project.assert_same(expected)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=lambda ending: ending.name)
 def test_running_and_queued_jobs_end_with_the_driver(slurm, project, ending):
     # Each takes the whole node, so the second stays queued.
-    run = project.start_held(profile=profile(job_cpu=4), units=0)
-    run.wait_until(lambda: slurm.jobs("PENDING"), "a queued job")
+    run = project.start("run", profile=profile(prologue=["sleep 1000"], queue="small", job_cpu=2))
+    run.wait_until(lambda: slurm.jobs("RUNNING") and slurm.jobs("PENDING"), "a running and a queued job")
     queued = slurm.jobs("PENDING")[0]
     os.killpg(run.process.pid, ending)
     run.ends_with(-signal.SIGKILL, 130)
     assert_nothing_is_left(slurm, project)
-    assert slurm.call("squeue", "-h", "--states=all", f"--job={queued}", "--format=%T").strip() == "CANCELLED"
+    assert slurm.state(queued) == "CANCELLED"
 
 
 def test_a_submitted_driver_can_be_cancelled_and_the_sbatch_script_resumes(slurm, project, expected):
@@ -114,7 +145,7 @@ def test_a_submitted_driver_can_be_cancelled_and_the_sbatch_script_resumes(slurm
     ("settings", "status", "message"),
     [
         (profile(prologue=["echo no such module >&2", "exit 1"]), 1, "ends:\nno such module"),
-        (profile(queue="closed") | {"wait": "2s"}, 1, "No worker arrived in 2 s"),
+        (profile(job_extra_directives=["--begin=now+1day"]) | {"wait": "2s"}, 1, "No worker arrived in 2 s"),
         (profile(queue="nowhere"), 2, "invalid partition"),
     ],
     ids=["dying", "queued", "refused"],

@@ -23,9 +23,9 @@ def open_cluster(profile: Profile, workers: int | None, folder: str, preload: Se
     `preload` at once, so enter early.
     """
     if profile.kind == "local":
-        from tmrca_dask.clusters.local import LocalCluster
+        from tmrca_dask.clusters.local import ThisMachine
 
-        return LocalCluster(profile, workers, preload)
+        return ThisMachine(profile, workers, preload)
     if profile.kind == "kubernetes":
         from tmrca_dask.clusters.kubernetes import KubernetesCluster
 

@@ -8,7 +8,7 @@ import time
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+CONNECT_SECONDS = 30
 LOST_SCHEDULER = "Lost the Dask scheduler. Finished work is kept: run the same command again."
 
 
@@ -30,6 +31,8 @@ class ClusterError(TmrcaError):
 
 
 class Cluster(ABC):
+    _task: Callable[..., Any] = staticmethod(versions.call_if_same)
+
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
         self._exits = ExitStack()
@@ -57,13 +60,13 @@ class Cluster(ABC):
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
         """Run a call on a worker that has the driver's software. Read its value with `result`."""
         call = pickle.dumps((function, arguments), protocol=pickle.HIGHEST_PROTOCOL)
-        return self.client.submit(versions.call_if_same, self._software, call, pure=False)
+        return self.client.submit(self._task, self._software, call, pure=False)
 
     def result(self, future: Future) -> Any:
         """The value of a submitted call. Raises what it raised, or `KilledWorker`, or `ClusterError`."""
         if future.cancelled():
             raise ClusterError(LOST_SCHEDULER)
-        refusal, value = future.result()
+        refusal, value = self._fetch(future)
         if refusal:
             raise ClusterError(refusal)
         return value
@@ -87,6 +90,17 @@ class Cluster(ABC):
     @cached_property
     def _software(self) -> dict[str, str]:
         return versions.software()
+
+    def _fetch(self, future: Future) -> Any:
+        return future.result()
+
+    def _own(self, client: Client) -> Client:
+        @self._exits.callback
+        def close() -> None:
+            with suppress(Exception):  # A lost scheduler must not hide how the run ended.
+                client.close(timeout=CONNECT_SECONDS)
+
+        return client
 
     @abstractmethod
     def _connect(self) -> Client:

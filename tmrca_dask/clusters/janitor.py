@@ -9,6 +9,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -19,7 +20,8 @@ logger = logging.getLogger(__name__)
 
 class Janitor:
     def __enter__(self) -> Self:
-        self._process = processes.start_tethered(__name__, [], subprocess.DEVNULL)
+        self._process = processes.start_tethered(__name__, subprocess.DEVNULL)
+        self._lock = threading.Lock()
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -29,9 +31,8 @@ class Janitor:
 
     def assign(self, chore: str, function: Callable[..., object] | None, *arguments: Any) -> None:
         """Have a call made at the end, in place of any of the same name. None withdraws it."""
-        call = pickle.dumps((function, arguments)) if function else None
-        assert self._process.stdin is not None
-        with contextlib.suppress(BrokenPipeError):  # Reported at the end.
+        with self._lock, contextlib.suppress(BrokenPipeError):  # Reported at the end.
+            call = pickle.dumps((function, arguments)) if function else None
             pickle.dump((chore, call), self._process.stdin)
 
 

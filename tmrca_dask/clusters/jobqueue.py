@@ -1,38 +1,26 @@
 """Workers and drivers as jobs of Slurm, PBS, SGE, LSF or HTCondor."""
 
-from __future__ import annotations
-
 import contextlib
-import os
-import pwd
+import itertools
 import re
 import shlex
 import shutil
 import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from tmrca_dask.clusters import keys, processes
+from distributed import SpecCluster
+
+from tmrca_dask.clusters import keys, processes, servers, watchdog
 from tmrca_dask.clusters.processes import CommandError
 from tmrca_dask.clusters.queued import QueuedCluster
 from tmrca_dask.clusters.scripts import Scripts
+from tmrca_dask.clusters.systems import SYSTEMS, unfinished_jobs
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.spec.profile import Profile
-
-if TYPE_CHECKING:
-    from dask_jobqueue.core import Job
-
-# Each prints a line that starts with the id of every unfinished job of a user.
-_LIST_COMMANDS = {
-    "slurm": "squeue --noheader --all --format=%i --user={user}",
-    "pbs": "qstat -u {user}",
-    "sge": "qstat -u {user}",
-    "lsf": "bjobs -w -u {user}",
-    "htcondor": "condor_q -af ClusterId",
-}
 
 
 class BatchCluster(QueuedCluster):
@@ -42,19 +30,19 @@ class BatchCluster(QueuedCluster):
         self._scripts = Scripts(profile, default_logs)
         super().__init__(profile, workers, self._scripts.workers_per_job)
         self._logs = self._scripts.logs
-        self._unfinished: set[str] = set()
         self._submitted: list[str] = []
-        self.scheduler_options = dict(self._scripts.option("scheduler_options") or {})
-        if not {"host", "interface"} & self.scheduler_options.keys():
-            self.scheduler_options["interface"] = self._scripts.option("interface")
-        key_file = Path("KEYS", keys.KEY_FILE) if profile.tls else None
-        self._example = self._scripts.worker_job("job1", "SCHEDULER", key_file, self.workers_per_job)
+        self._to_cancel: set[str] = set()
+        self._cancelled: set[str] = set()
+        options = self._scripts.worker_options(
+            Path("KEYS", keys.KEY_FILE) if profile.tls else None, self.workers_per_job
+        )
+        self._example = self._scripts.job(options | {"scheduler": "SCHEDULER", "name": "job1"})
 
     def job_script(self) -> str:
         return self.profile.redact(self._example.job_script())
 
     def submit_driver(self, arguments: Sequence[str]) -> str:
-        job = self._scripts.driver_job(arguments)
+        job = self._scripts.job(self._scripts.driver_options(arguments))
         self._make_logs()
         try:
             job_id = self._hand_in(job)
@@ -63,42 +51,58 @@ class BatchCluster(QueuedCluster):
             raise InputError(self.profile.redact(message)) from None
         return (
             f"Submitted the driver as job {job_id}. Its log will be in {self._logs}.\n"
-            f"`{str(job.cancel_command).strip()} {job_id}` stops it and its workers. "
+            f"`{job.cancel_command.strip()} {job_id}` stops it and its workers. "
             "If it runs out of time, submit again: finished work is kept."
         )
 
-    def request(self, name: str) -> str:
-        self._example = self._scripts.worker_job(name, self._address, self._key_file, self.workers_per_job)
-        job_id = self._hand_in(self._example)
+    def request(self, job: Any) -> str:
+        self._example, job_id = job, self._hand_in(job)
         self._submitted.append(job_id)
-        self._set_unfinished(self._unfinished | {job_id})
+        self._to_cancel.add(job_id)
+        self._janitor.assign("jobs", processes.cancel, job.cancel_command, self._to_cancel)
         return job_id
 
-    def cancel(self, ids: Collection[str]) -> None:
-        # They stay on the janitor's list, in case the server missed this.
-        processes.cancel(str(self._example.cancel_command), ids)
+    def cancel(self, job_id: str) -> None:
+        processes.cancel(self._example.cancel_command, [job_id])
+        self._cancelled.add(job_id)
 
-    def still_there(self, ids: Collection[str]) -> set[str]:
-        user = pwd.getpwuid(os.getuid()).pw_name  # Not $USER, which may be stale after `su`.
-        try:
-            listing = processes.run(shlex.split(_LIST_COMMANDS[self.profile.kind].format(user=user)))
-        except CommandError as error:
-            if "No unfinished job" not in str(error):  # An error to some versions of LSF.
-                raise
-            listing = ""
-        listed = set(re.findall(r"^\s*(\d+)", listing, re.MULTILINE))
-        ended = {job_id for job_id in self._unfinished if job_id.partition(".")[0] not in listed}
-        self._set_unfinished(self._unfinished - ended)
-        return self._unfinished.intersection(ids)
+    def unfinished(self, ids: Collection[str]) -> dict[str, watchdog.Obstacle | None]:
+        # The janitor keeps a job until it is seen to be gone, and no longer, as ids are reused.
+        asked = self._cancelled.union(ids)
+        listed = unfinished_jobs(self.profile.kind, asked)
+        self._to_cancel -= asked - listed.keys()
+        self._cancelled &= self._to_cancel
+        self._janitor.assign("jobs", processes.cancel, self._example.cancel_command, self._to_cancel)
+        return listed
 
-    def where_to_look(self) -> str:
+    def _diagnosis(self) -> str:
         lines = ["The job script:", "", self._example.job_script().rstrip(), "", f"Logs are in {self._logs}"]
         for job_id in reversed(self._submitted[-10:]):
-            named = re.compile(rf"(?<!\d){re.escape(job_id)}(?!\d)")
+            named = re.compile(rf"(?<!\d){job_id}(?!\d)")
             for log in sorted(path for path in self._logs.glob("*") if named.search(path.name)):
                 if ending := log.read_text(errors="replace").strip().splitlines()[-5:]:
                     return "\n".join([*lines, f"{log.name} ends:", *ending])
         return "\n".join(lines)
+
+    def _start(self, scheduler_options: dict[str, Any]) -> SpecCluster:
+        scripts, numbers = self._scripts, itertools.count()
+        options = scripts.worker_options(self._key_file, self.workers_per_job)
+
+        class Job(watchdog.Job, scripts.cluster_type.job_cls):  # type: ignore[name-defined]
+            queue = self
+
+            def __init__(self, scheduler: str, name: str, **_: Any) -> None:
+                # Dask gives a lost job's name to the next, and would not quote the key's path.
+                super().__init__(scripts.quote([scheduler]), f"job{next(numbers)}", **options)
+
+        return scripts.cluster_type(
+            job_cls=Job,
+            scheduler_cls=servers.Scheduler,
+            scheduler_options=scheduler_options | (scripts.option("scheduler_options") or {}),
+            security=scheduler_options["security"],
+            interface=scripts.option("interface"),
+            silence_logs=False,
+        )
 
     def _prepare(self) -> Path | None:
         self._make_logs()
@@ -127,7 +131,8 @@ class BatchCluster(QueuedCluster):
         except OSError as error:
             raise InputError(f"{error}. Set the profile's `options.log_directory`.") from error
 
-    def _hand_in(self, job: Job) -> str:
+    def _hand_in(self, job: Any) -> str:
+        """Unlike the job's own `start`, from the log folder, with a time limit, and safe from Ctrl-C."""
         command = shlex.split(job.submit_command)
         if getattr(job, "use_stdin", False):
             answer = processes.run(command, job.job_script(), self._logs)
@@ -137,11 +142,6 @@ class BatchCluster(QueuedCluster):
                 script.write(job.job_script())
                 script.flush()
                 answer = processes.run([*command, script.name], folder=self._logs)
-        try:
-            return str(job._job_id_from_submit_output(answer))
-        except ValueError as error:
-            raise CommandError(f"`{command[0]}` gave no job id: {answer.strip()}") from error
-
-    def _set_unfinished(self, ids: set[str]) -> None:
-        self._unfinished = ids
-        self._janitor.assign("jobs", processes.cancel, self._example.cancel_command, ids)
+        if not (found := re.search(SYSTEMS[self.profile.kind].job_id, answer)):
+            raise CommandError(f"`{command[0]}` gave no job id: {answer.strip()}")
+        return found[1]

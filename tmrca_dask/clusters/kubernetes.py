@@ -5,6 +5,7 @@ This needs only `kubectl`. Dask's operator has no way to give its clusters TLS.
 
 import contextlib
 import copy
+import itertools
 import json
 import os
 import shlex
@@ -16,10 +17,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
+from distributed import SpecCluster
 from pydantic import Field
 
-from tmrca_dask.clusters import keys, processes
-from tmrca_dask.clusters.processes import POOL_MODULE, CommandError
+from tmrca_dask.clusters import keys, processes, servers, watchdog
+from tmrca_dask.clusters.processes import WORKER_MODULE, CommandError
 from tmrca_dask.clusters.queued import QueuedCluster
 from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
@@ -27,6 +29,8 @@ from tmrca_dask.core.model import Model
 from tmrca_dask.spec.profile import Profile
 
 _KEY_FOLDER = "/var/run/tmrca"
+_DRIVER_LABEL, _HOME_LABEL = "tmrca-dask/driver-uid", "tmrca-dask/driver-namespace"
+_STARTING = ("ContainerCreating", "PodInitializing")
 
 
 class PodOptions(Model):
@@ -48,46 +52,85 @@ class KubernetesCluster(QueuedCluster):
         except InputError as error:
             raise InputError(f"In the profile's `options`, {error}") from None
         super().__init__(profile, workers, self._options.cores)
-        self.scheduler_options = self._options.scheduler_options
         self._run = f"tmrca-{uuid.uuid4().hex[:8]}"
         self._selector = f"--selector=tmrca-dask/run={self._run}"
         self._kubectl = ["kubectl"] + [f"--namespace={self._options.namespace}"] * bool(
             self._options.namespace
         )
-        self._address = "SCHEDULER"
-        self._first_pod = ""
+        self._scheduler_address, self._last_log = "SCHEDULER", ""
+        # If the driver's pod is deleted with the janitor in it, Kubernetes then removes what it owned.
+        name, uid = os.environ.get("TMRCA_POD_NAME"), os.environ.get("TMRCA_POD_UID")
+        self._owner = {"apiVersion": "v1", "kind": "Pod", "name": name, "uid": uid} if name and uid else None
+        self._labels = {"tmrca-dask/run": self._run}
 
     def job_script(self) -> str:
-        pod = self._pod("job1")
+        pod = self._pod(self._scheduler_address, "job1")
         for variable in pod["spec"]["containers"][0].get("env", ()):
             if "value" in variable:
                 variable["value"] = "***"
         return storage.redact(yaml.safe_dump(pod, sort_keys=False))
 
-    def request(self, name: str) -> str:
-        pod = self._pod(name)
+    def request(self, job: Any) -> str:
+        self._scheduler_address = job.scheduler
+        pod = self._pod(job.scheduler, job.name)
         self._create(pod)
-        self._first_pod = self._first_pod or pod["metadata"]["name"]
         return str(pod["metadata"]["name"])
 
-    def cancel(self, ids: Collection[str]) -> None:
-        processes.cancel(shlex.join([*self._kubectl, "delete", "pods", "--wait=false"]), ids)
+    def cancel(self, job_id: str) -> None:
+        processes.cancel(shlex.join([*self._kubectl, "delete", "pods", "--wait=false"]), [job_id])
 
-    def still_there(self, ids: Collection[str]) -> set[str]:
-        unfinished = "--field-selector=status.phase!=Failed,status.phase!=Succeeded"
-        listing = processes.run([*self._kubectl, "get", "pods", self._selector, unfinished, "--output=name"])
-        return {line.removeprefix("pod/") for line in listing.split()}.intersection(ids)
+    def unfinished(self, ids: Collection[str]) -> dict[str, watchdog.Obstacle | None]:
+        pods = {pod["metadata"]["name"]: pod["status"] for pod in _get(self._kubectl, "pods", self._selector)}
+        ended = [name for name, status in pods.items() if status["phase"] in ("Failed", "Succeeded")]
+        if ended:
+            with contextlib.suppress(CommandError):  # The log goes when the pod does.
+                ending = processes.run([*self._kubectl, "logs", "--tail=5", ended[0]])
+                self._last_log = f"\nThe log of {ended[0]} ends:\n{ending.rstrip()}"
+        return {name: _obstacle(status) for name, status in pods.items() if name in ids and name not in ended}
 
-    def where_to_look(self) -> str:
+    def _diagnosis(self) -> str:
         events = shlex.join([*self._kubectl, "get", "events"])
-        lines = ["The pod:", "", self.job_script(), f"`{events}` tells why a pod does not start."]
-        if self._first_pod:
-            with contextlib.suppress(CommandError):
-                ending = processes.run([*self._kubectl, "logs", "--tail=5", self._first_pod])
-                lines += [f"The log of {self._first_pod} ends:", ending.rstrip()]
-        return "\n".join(lines)
+        return f"The pod:\n\n{self.job_script()}\n`{events}` tells why a pod does not start.{self._last_log}"
+
+    def _start(self, scheduler_options: dict[str, Any]) -> SpecCluster:
+        numbers = itertools.count(1)
+
+        class Pod(watchdog.Job):
+            queue = self
+
+            def __init__(self, scheduler: str, name: object) -> None:
+                super().__init__()
+                self.scheduler, self.name = scheduler, f"job{next(numbers)}"
+
+        scheduler = {"cls": servers.Scheduler, "options": scheduler_options | self._options.scheduler_options}
+        return SpecCluster(scheduler=scheduler, worker={"cls": Pod}, security=scheduler_options["security"])
+
+    def _cross_namespaces(self, driver: dict[str, Any]) -> None:
+        """Kubernetes at once deletes an object whose owner is in another namespace.
+
+        So labels name the driver instead, and each driver removes the objects of any that is gone.
+        """
+        self._owner = None
+        with contextlib.suppress(CommandError):
+            # Listed before the drivers, so that one that has just started is not taken for gone.
+            objects = _get(self._kubectl, "pods,secrets", f"--selector={_DRIVER_LABEL}")
+            pods = {pod["metadata"]["uid"]: pod for pod in _get(["kubectl"], "pods")}
+            if driver["uid"] not in pods:
+                return
+            home = pods[driver["uid"]]["metadata"]["namespace"]
+            if home == self._options.namespace:
+                self._owner = driver
+                return
+            self._labels |= {_DRIVER_LABEL: driver["uid"], _HOME_LABEL: home}
+            labels = [found["metadata"]["labels"] for found in objects]
+            for uid in {label[_DRIVER_LABEL] for label in labels if label.get(_HOME_LABEL) == home}:
+                if uid not in pods or pods[uid]["status"]["phase"] in ("Failed", "Succeeded"):
+                    selector = f"--selector={_DRIVER_LABEL}={uid}"
+                    processes.run([*self._kubectl, "delete", "pods,secrets", selector, "--wait=false"])
 
     def _prepare(self) -> Path | None:
+        if self._owner and self._options.namespace:
+            self._cross_namespaces(self._owner)
         remove = [*self._kubectl, "delete", "pods,secrets", self._selector, "--wait=false"]
         self._janitor.assign("pods", processes.run, remove)
         if not self.profile.tls:
@@ -108,17 +151,16 @@ class KubernetesCluster(QueuedCluster):
         processes.run([*self._kubectl, "create", "--filename=-"], json.dumps(manifest))
 
     def _object(self, kind: str, name: str) -> dict[str, Any]:
-        metadata: dict[str, Any] = {"name": name, "labels": {"tmrca-dask/run": self._run}}
-        # If the driver's pod is deleted with the janitor in it, Kubernetes then removes what it owned.
-        if (owner := os.environ.get("TMRCA_POD_NAME")) and (uid := os.environ.get("TMRCA_POD_UID")):
-            metadata["ownerReferences"] = [{"apiVersion": "v1", "kind": "Pod", "name": owner, "uid": uid}]
+        metadata = {"name": name, "labels": self._labels} | (
+            {"ownerReferences": [self._owner]} if self._owner else {}
+        )
         return {"apiVersion": "v1", "kind": kind, "metadata": metadata}
 
-    def _pod(self, name: str) -> dict[str, Any]:
+    def _pod(self, scheduler: str, name: str) -> dict[str, Any]:
         options = self._options
         size = {"cpu": str(options.cores), "memory": options.memory}
         command = [
-            *("python", "-P", "-m", POOL_MODULE, self._address, "--name", name),
+            *("python", "-P", "-m", WORKER_MODULE, scheduler, "--name", name),
             *("--nworkers", str(self.workers_per_job), "--nthreads", "1", "--death-timeout", "60"),
             *keys.worker_arguments(Path(_KEY_FOLDER, keys.KEY_FILE) if self.profile.tls else None),
         ]
@@ -136,3 +178,16 @@ class KubernetesCluster(QueuedCluster):
             volume = {"name": "tmrca-keys", "secret": {"secretName": self._run}}
             spec["volumes"] = [*options.pod.get("volumes", ()), volume]
         return self._object("Pod", f"{self._run}-{name}") | {"spec": spec | {"containers": [container]}}
+
+
+def _get(kubectl: list[str], *arguments: str) -> list[dict[str, Any]]:
+    return list(json.loads(processes.run([*kubectl, "get", *arguments, "--output=json"]))["items"])
+
+
+def _obstacle(status: dict[str, Any]) -> watchdog.Obstacle | None:
+    """Such as an image that cannot be pulled. Kubernetes keeps trying, so it is never fatal."""
+    for container in status.get("containerStatuses", ()):
+        waiting = container["state"].get("waiting", {})
+        if waiting.get("reason") not in (None, *_STARTING):
+            return watchdog.Obstacle(f"{waiting['reason']}: {waiting.get('message', '')}", fatal=False)
+    return None

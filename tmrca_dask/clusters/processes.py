@@ -8,12 +8,14 @@ import sys
 import threading
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-POOL_MODULE = "tmrca_dask.clusters.pool"
+WORKER_MODULE = "tmrca_dask.clusters.worker"
 RETIRING = threading.Event()
 """Set in a worker whose wall time is near, so that its task hands back what it has."""
 _COMMAND_SECONDS = 120
+# With these, users choose which jobs Slurm's commands see, and how they print them.
+_PERSONAL_VARIABLES = ("SQUEUE_", "SCANCEL_")
 
 
 class CommandError(Exception):
@@ -28,6 +30,9 @@ def run(command: Sequence[str], stdin: str = "", folder: Path | None = None) -> 
             command,
             input=stdin,
             cwd=folder,
+            env={
+                name: value for name, value in os.environ.items() if not name.startswith(_PERSONAL_VARIABLES)
+            },
             capture_output=True,
             encoding="utf-8",
             errors="replace",
@@ -47,15 +52,15 @@ def cancel(command: str, ids: Collection[str]) -> None:
             run([*shlex.split(command), *sorted(ids)])
 
 
-def start_tethered(module: str, arguments: Sequence[str], log: IO[bytes] | int) -> subprocess.Popen[bytes]:
+def start_tethered(module: str, log: IO[bytes] | int) -> Any:
     """Run a module with the driver's imports. The kernel closes its stdin however the driver dies.
 
     A session of its own keeps it from Ctrl-C, and from a signal to the driver's whole group.
     """
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", module, *arguments],
+        [sys.executable, "-P", "-m", module],
         stdin=subprocess.PIPE,
-        stdout=log,
+        stdout=subprocess.PIPE,
         stderr=log,
         bufsize=0,
         start_new_session=True,

@@ -1,83 +1,90 @@
 """A scheduler in the driver, with workers from a queue: a batch system or Kubernetes."""
 
-import threading
-import time
+import pickle
 from abc import abstractmethod
 from pathlib import Path
+from typing import Any
 
-from distributed import Client
-from distributed.core import Status
+import dask
+from distributed import Client, Future, SpecCluster
 
+from tmrca_dask.clusters import keys, servers
 from tmrca_dask.clusters.base import Cluster
-from tmrca_dask.clusters.fleet import Fleet, Presence, Queue
 from tmrca_dask.clusters.janitor import Janitor
-from tmrca_dask.clusters.servers import serve
-from tmrca_dask.core.errors import TmrcaError
+from tmrca_dask.clusters.watchdog import IDLE_SECONDS, STEP_SECONDS, Queue, Watchdog
+from tmrca_dask.core.errors import InputError, TmrcaError
 from tmrca_dask.spec.profile import Profile
 
 _DEFAULT_JOBS = 10
-_STEP_SECONDS = 0.5
 
 
 class QueuedCluster(Cluster, Queue):
-    """Subclasses are the `Queue`. Once connected, they may use `_address`, `_key_file` and `_janitor`."""
-
-    scheduler_options: dict[str, object]
+    _task = staticmethod(servers.call_and_send)
 
     def __init__(self, profile: Profile, workers: int | None, workers_per_job: int) -> None:
         super().__init__(profile)
         most_workers = workers or profile.workers or _DEFAULT_JOBS * workers_per_job
+        self._notices: dict[str, str] = {}
         self.workers_per_job = min(workers_per_job, most_workers)
-        self._most_jobs = most_workers // self.workers_per_job
-        self._failure: Exception | None = None
+        self.most_jobs = most_workers // self.workers_per_job
 
     @property
     def slots(self) -> int:
-        return self._most_jobs * self.workers_per_job
+        return self.most_jobs * self.workers_per_job
 
     @abstractmethod
     def _prepare(self) -> Path | None:
-        """Make what the jobs will need. Returns the driver's key file, with TLS."""
+        """Make what the jobs will need, and tell `_janitor` of it. Returns the key file, with TLS."""
+
+    @abstractmethod
+    def _start(self, scheduler_options: dict[str, Any]) -> SpecCluster:
+        """With `servers.Scheduler`, and `watchdog.Job`s as its workers."""
+
+    @abstractmethod
+    def _diagnosis(self) -> str:
+        """What a job is given, and what one has logged."""
+
+    def where_to_look(self) -> str:
+        return "\n".join([*(text for reason, text in self._notices.items() if reason), self._diagnosis()])
 
     def _connect(self) -> Client:
+        self._exits.enter_context(dask.config.set(servers.SETTINGS))
         self._janitor = self._exits.enter_context(Janitor())
         self._key_file = self._prepare()
-        self._scheduler, client = self._exits.enter_context(
-            serve(self._key_file, self.profile.dashboard, self.scheduler_options)
+        security = keys.security(self._key_file) if self._key_file else None
+        options = {"port": 0, "protocol": "tls" if security else "tcp", "security": security}
+        try:
+            self._dask: Any = self._start(options | {"dashboard_address": self.profile.dashboard})
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"The Dask scheduler does not start: {error.__cause__ or error}. "
+                "Check any `interface` and `scheduler_options` in the profile."
+            ) from error
+        self._exits.callback(self._stop)
+        client = self._own(Client(self._dask, set_as_default=False, timeout=120))
+        self._values: dict[object, bytes] = {}
+        client.subscribe_topic(servers.VALUES_TOPIC, lambda event: self._values.update(event[1]))
+        patience = round(IDLE_SECONDS / STEP_SECONDS)
+        self._watchdog: Any = self._dask.adapt(
+            Adaptive=Watchdog, queue=self, interval=STEP_SECONDS, wait_count=patience
         )
-        self._address = self._scheduler.contact_address or self._scheduler.address
-        # On a thread, so that idle jobs are given back while the driver writes tables.
-        closing = threading.Event()
-        thread = threading.Thread(target=self._steer, args=(client, closing), daemon=True)
-        thread.start()
-        self._exits.callback(thread.join)
-        self._exits.callback(closing.set)
+        self._notices = self._watchdog.notices
         return client
 
-    def _steer(self, client: Client, closing: threading.Event) -> None:
-        fleet = Fleet(self, self._most_jobs)
-        try:
-            while not closing.wait(_STEP_SECONDS):
-                fleet.step(time.monotonic(), *client.sync(self._observe))
-        except Exception as error:
-            self._failure = error
+    def _fetch(self, future: Future) -> Any:
+        if future.key not in self._values:
+            return future.result()  # It raises.
+        future.release()
+        return pickle.loads(self._values.pop(future.key))
 
-    async def _observe(self) -> tuple[int, dict[str, Presence]]:
-        tasks = len(self._scheduler.queued) + len(self._scheduler.unrunnable)
-        present: dict[str, Presence] = {}
-        for worker in self._scheduler.workers.values():
-            tasks += len(worker.processing)
-            job = str(worker.name).partition("-")[0]
-            busy, retiring = present.get(job, (False, False))
-            present[job] = Presence(
-                busy or bool(worker.processing),
-                retiring or worker.status not in (Status.running, Status.init),
-            )
-        return tasks, present
+    def _stop(self) -> None:
+        for job in list(self._dask.workers.values()):
+            job.job_id = ""  # The janitor cancels them all with one command.
+        self._dask.close()
 
     def _tend(self) -> int:
-        if isinstance(self._failure, TmrcaError):
-            raise type(self._failure)(self.profile.redact(str(self._failure))) from None
-        if self._failure:
-            raise self._failure
-        return len(self._scheduler.workers)
+        if isinstance(failure := self._watchdog.failure, TmrcaError):
+            raise type(failure)(self.profile.redact(str(failure))) from None
+        if failure:
+            raise failure
+        return len(self._dask.scheduler.workers)

@@ -5,7 +5,7 @@ import json
 import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,14 +14,13 @@ import dask
 from distributed import Client, Security
 
 from tmrca_dask.clusters import versions
-from tmrca_dask.clusters.base import LOST_SCHEDULER, Cluster, ClusterError
+from tmrca_dask.clusters.base import CONNECT_SECONDS, LOST_SCHEDULER, Cluster, ClusterError
 from tmrca_dask.clusters.janitor import Janitor
 from tmrca_dask.clusters.providers import provider
 from tmrca_dask.core.errors import InputError, TmrcaError
 from tmrca_dask.spec.profile import Profile
 
 _DEFAULT_WORKERS = 10
-_CONNECT_SECONDS = 30
 
 
 class RemoteCluster(Cluster):
@@ -36,14 +35,6 @@ class RemoteCluster(Cluster):
 
     @abstractmethod
     def _reach(self) -> Client: ...
-
-    def _own(self, client: Client) -> Client:
-        @self._exits.callback
-        def close() -> None:
-            with suppress(Exception):  # A lost scheduler must not hide how the run ended.
-                client.close(timeout=_CONNECT_SECONDS)
-
-        return client
 
     def _connect(self) -> Client:
         try:
@@ -109,7 +100,7 @@ class ExistingCluster(RemoteCluster):
             )
         # Dask would wait for a missing scheduler file for ever.
         address = profile.address or json.loads(Path(str(profile.scheduler_file)).read_bytes())["address"]
-        timeout = min(profile.wait_seconds, _CONNECT_SECONDS)
+        timeout = min(profile.wait_seconds, CONNECT_SECONDS)
         return self._own(Client(address, security=security, set_as_default=False, timeout=timeout))
 
     def where_to_look(self) -> str:
@@ -223,4 +214,4 @@ class CustomCluster(RemoteCluster):
 
 def shut_down(address: str, security: Security | None) -> None:
     """The cluster object died with the driver. Cloud machines turn off when their Dask process ends."""
-    Client(address, security=security, timeout=_CONNECT_SECONDS).shutdown()
+    Client(address, security=security, timeout=CONNECT_SECONDS).shutdown()

@@ -1,7 +1,5 @@
 """Job scripts for batch systems, written by dask-jobqueue from a profile's options."""
 
-from __future__ import annotations
-
 import inspect
 import os
 import re
@@ -9,21 +7,18 @@ import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dask
 
 from tmrca_dask.clusters import keys
-from tmrca_dask.clusters.processes import POOL_MODULE
+from tmrca_dask.clusters.processes import WORKER_MODULE
 from tmrca_dask.clusters.providers import provider
+from tmrca_dask.clusters.systems import SYSTEMS, walltime_seconds
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.messages import suggestion
 from tmrca_dask.spec.profile import Profile
 
-if TYPE_CHECKING:
-    from dask_jobqueue.core import Job
-
-_CLASS_PREFIXES = {"slurm": "SLURM", "pbs": "PBS", "sge": "SGE", "lsf": "LSF", "htcondor": "HTCondor"}
 _CLUSTER_OPTIONS = ("scheduler_options", "shared_temp_directory")
 _REPLACED_OPTIONS = {
     "n_workers": "Set `workers` beside `options`",
@@ -41,44 +36,12 @@ _REPLACED_OPTIONS = {
     "job_extra": "Its name is now `job_extra_directives`",
     "header_skip": "Its name is now `job_directives_skip`",
 }
-_LIST_OPTIONS = (
-    "job_script_prologue",
-    "job_extra_directives",
-    "job_directives_skip",
-    "worker_extra_args",
-    "submit_command_extra",
-    "cancel_command_extra",
-)
+_LIST_ENDINGS = ("_prologue", "_directives", "_directives_skip", "_args", "_command_extra")
 # These land unquoted in a directive or command, where a space would start another argument.
-_WORD_OPTIONS = (
-    "job_name",
-    "queue",
-    "account",
-    "project",
-    "interface",
-    "walltime",
-    "job_mem",
-    "death_timeout",
-)
+_WORDS = {"job_name", "queue", "account", "project", "interface", "walltime", "job_mem", "death_timeout"}
 _WORKER_SIZE_OPTIONS = ("processes", "job_cpu", "job_mem", "ncpus", "mem")
 _DRIVER_DEFAULTS = {"cores": 1, "memory": "8GB", "job_name": "tmrca-driver"}
 _MOST_RETIREMENT_SECONDS = 300
-
-
-def walltime_seconds(kind: str, walltime: str) -> float | None:
-    """A wall time as the batch system reads it: a bare number is minutes to some and seconds to others."""
-    if walltime.lower() in ("infinite", "unlimited", "infinity"):
-        return None
-    match = re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", walltime)
-    if not match:
-        raise InputError(
-            f"The profile's `walltime` is {walltime!r}. Write it as {kind} does, such as 02:00:00."
-        )
-    fields = [int(field) for field in match[2].split(":")]
-    units = {"slurm": [(60,), (60, 1)], "lsf": [(60,), (3600, 60)]}.get(kind, [(1,), (60, 1)])
-    scale = (3600, 60, 1) if match[1] or len(fields) == 3 else units[len(fields) - 1]
-    days = int(match[1] or 0)
-    return 86400 * days + sum(field * unit for field, unit in zip(fields, scale, strict=False)) or None
 
 
 class Scripts:
@@ -87,9 +50,7 @@ class Scripts:
 
     def __init__(self, profile: Profile, default_logs: Path) -> None:
         self._kind = profile.kind
-        self._job_type = provider(
-            f"dask_jobqueue.{_CLASS_PREFIXES[profile.kind]}Cluster", "Install it."
-        ).job_cls
+        self.cluster_type = provider(f"dask_jobqueue.{SYSTEMS[profile.kind].cluster_class}", "Install it.")
         self._options = self._checked(profile.options, "options")
         self._driver_options = self._checked(profile.driver, "driver")
         self.logs = self.folder_option("log_directory") or default_logs.resolve()
@@ -112,7 +73,8 @@ class Scripts:
         folder = self.option(name)
         return Path(os.path.expandvars(str(folder))).expanduser().resolve() if folder else None
 
-    def worker_job(self, name: str, address: str, key_file: Path | None, workers: int) -> Job:
+    def worker_options(self, key_file: Path | None, workers: int) -> dict[str, Any]:
+        """The arguments of dask-jobqueue's class for a job of workers."""
         arguments = ["--nworkers", str(workers), *keys.worker_arguments(key_file)]
         if workers != self.option("cores"):
             arguments += ["--nthreads", "1"]
@@ -122,50 +84,52 @@ class Scripts:
         options = {
             "job_name": "tmrca",
             **self._options,
-            "name": name,
-            "scheduler": self._quote([address]),
             "processes": workers,
-            "python": self.option("python") or self._quote([sys.executable, "-P"]),
-            "worker_command": POOL_MODULE,
-            "worker_extra_args": [self._quote(arguments), *(self.option("worker_extra_args") or ())],
+            "python": self.option("python") or self.quote([sys.executable, "-P"]),
+            "worker_command": WORKER_MODULE,
+            "worker_extra_args": [self.quote(arguments), *(self.option("worker_extra_args") or ())],
         }
         if folder := self.option("local_directory"):
             # Variables such as $TMPDIR are for the node to fill in. All else is text.
             options["local_directory"] = '"{}"'.format(re.sub(r'["`\\]|\$(?!\w|\{\w+\})', r"\\\g<0>", folder))
-        return self._job(options)
+        return self._in_log_folder(options)
 
-    def driver_job(self, arguments: Sequence[str]) -> Job:
-        """A job that runs `tmrca` with these arguments."""
+    def driver_options(self, arguments: Sequence[str]) -> dict[str, Any]:
+        """Likewise for a job that runs `tmrca` with these arguments."""
         shared = {key: value for key, value in self._options.items() if key not in _WORKER_SIZE_OPTIONS}
         options = shared | _DRIVER_DEFAULTS | self._driver_options
-        job = self._job(options | {"name": options["job_name"]})
-        python = self._driver_options.get("python") or self._quote([sys.executable, "-P"])
-        # dask-jobqueue has no public way to run anything but a worker.
-        command = [f"{python} -m tmrca_dask {self._quote(arguments)}"]
-        job._command_template = "; ".join(job._job_script_prologue * (self._kind == "htcondor") + command)
-        return job
-
-    def _job(self, options: Mapping[str, Any]) -> Job:
-        prologue = options.get("job_script_prologue", self.option("job_script_prologue")) or ()
-        options = {key: value for key, value in options.items() if key not in _CLUSTER_OPTIONS} | {
-            "log_directory": ".",
-            "job_script_prologue": [self._quote(["cd", os.getcwd()]), *prologue],
+        return self._in_log_folder(options) | {
+            "name": options["job_name"],
+            "python": self._driver_options.get("python") or self.quote([sys.executable, "-P"]),
+            # dask-jobqueue always appends a worker's arguments. The shell takes them for a comment.
+            "worker_command": f"tmrca_dask {self.quote(arguments)} # unused:",
+            "worker_extra_args": [],
         }
+
+    def job(self, options: Mapping[str, Any]) -> Any:
         try:
-            job = self._job_type(**options)
+            return self.cluster_type.job_cls(**options)
         except (TypeError, ValueError, KeyError, AttributeError) as error:
             raise InputError(f"dask-jobqueue refuses the profile's options: {error}") from error
+
+    def _in_log_folder(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        options = {key: value for key, value in given.items() if key not in _CLUSTER_OPTIONS}
+
+        def prepend(name: str, *lines: str) -> None:
+            options[name] = [*lines, *(options.get(name, self.option(name)) or ())]
+
+        prepend("job_script_prologue", self.quote(["cd", os.getcwd()]))
         if self._kind == "slurm":
             # Slurm fills in patterns such as %j even in the folder that a relative path starts from.
             if re.search(r"[\\\n]", str(self.logs)):
                 raise InputError(f"Slurm cannot log to {str(self.logs)!r}. Set `options.log_directory`.")
             folder = str(self.logs).replace("%", "%%").replace('"', '\\"')
-            job.job_header = re.sub(
-                r"(?m)(?<=^#SBATCH -[eo] )\.(?=/)", lambda _: f'"{folder}"', job.job_header
-            )
-        return job
+            start = f'"{folder}"/{options["job_name"]}-%J'
+            prepend("job_directives_skip", "-e ./", "-o ./")
+            prepend("job_extra_directives", f"-e {start}.err", f"-o {start}.out")
+        return options | {"log_directory": "."}
 
-    def _quote(self, words: Sequence[str]) -> str:
+    def quote(self, words: Sequence[str]) -> str:
         for word in words:
             # Some systems look for directives on every line of a script, whatever the shell's quotes.
             if re.search(r"[\n\r]", word):
@@ -174,9 +138,8 @@ class Scripts:
         return text.replace("$", "$(DOLLAR)") if self._kind == "htcondor" else text
 
     def _checked(self, given: Mapping[str, Any], section: str) -> dict[str, Any]:
-        parameters = [
-            inspect.signature(job.__init__).parameters for job in (self._job_type.__base__, self._job_type)
-        ]
+        job_type = self.cluster_type.job_cls
+        parameters = [inspect.signature(job.__init__).parameters for job in (job_type.__base__, job_type)]
         known = {*parameters[0], *parameters[1], *_CLUSTER_OPTIONS} - {"self", "base_class_kwargs"}
         # Dask's configuration files spell the same options with dashes.
         options = {key.replace("-", "_"): value for key, value in given.items() if value is not None}
@@ -187,13 +150,13 @@ class Scripts:
             if key not in known:
                 hint = suggestion(key, known - _REPLACED_OPTIONS.keys())
                 raise InputError(f"{where} is not an option of dask-jobqueue for {self._kind}.{hint}")
-            if key in _WORD_OPTIONS and not re.fullmatch(r"[\w.,:@/+=-]+", str(value)):
+            if key in _WORDS and not re.fullmatch(r"[\w.,:@/+=-]+", str(value)):
                 raise InputError(f"{where} is {value!r}. It must be one word, without quotes or spaces.")
             if key in ("memory", "disk") and not re.search(r"[A-Za-z]", str(value)):
                 raise InputError(f"{where} would be {value} bytes. Give it a unit, as in 16GB.")
             if key in ("cores", "processes", "job_cpu", "ncpus") and str(value).isdecimal():
                 options[key] = int(value)
-            if key in _LIST_OPTIONS and not isinstance(value, dict):
+            if key.endswith(_LIST_ENDINGS) and not isinstance(value, dict):
                 lines = value if isinstance(value, list) else str(value).splitlines()
                 if not all(isinstance(line, str | int | float) for line in lines):
                     raise InputError(f"{where} must be a list of lines. Quote any line that holds a colon.")

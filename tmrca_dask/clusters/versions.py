@@ -3,17 +3,16 @@
 Drivers of every version call these functions by name, so their names and arguments must not change.
 """
 
-import hashlib
 import pickle
 import socket
 import sys
 from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import tmrca_dask
+from tmrca_dask.core.identity import source_digest
 
 # How many parts of each version must agree. Random streams, fits and compiled sums may change with a feature
 # release. Zarr is lossless, so only its major version matters.
@@ -28,11 +27,7 @@ def software() -> dict[str, str]:
             found[name] = ".".join(metadata.version(name).split(".")[:parts])
         except metadata.PackageNotFoundError:
             found[name] = "missing"
-    # Two checkouts can share a version number.
-    hasher = hashlib.sha256()
-    for source in sorted(Path(tmrca_dask.__file__).parent.rglob("*.py")):
-        hasher.update(source.read_bytes())
-    return found | {"tmrca-dask source": hasher.hexdigest()[:12]}
+    return found | {"tmrca-dask source": source_digest()[:12]}
 
 
 def refusal(expected: Mapping[str, str]) -> str:
