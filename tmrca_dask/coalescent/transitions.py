@@ -48,7 +48,10 @@ class Eigenbasis:
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Piecewise-constant rates of coalescence, and the process that they imply."""
+    """Piecewise-constant rates of coalescence, and the process that they imply.
+
+    ``rates`` may have leading axes, for many histories at once. All but ``eigenbasis`` then have them too.
+    """
 
     edges: Floats  # (bins + 1,), from 0 to infinity
     rates: Floats  # (bins,), all above 0
@@ -72,22 +75,23 @@ class History:
     @cached_property
     def _hazards(self) -> Floats:
         """Rate times width, for every bin but the last."""
-        return self.rates[:-1] * np.diff(self.edges[:-1])
+        return self.rates[..., :-1] * np.diff(self.edges[:-1])
 
     @cached_property
     def prior(self) -> Floats:
         """The probability that a pair meets in each bin."""
-        surviving = np.exp(-np.concatenate([[0.0], np.cumsum(self._hazards)]))
-        mass = surviving * np.append(-np.expm1(-self._hazards), 1.0)
-        mass = np.maximum(mass, _LEAST_PROBABILITY)
-        return mass / mass.sum()
+        mass = np.ones(self.rates.shape)
+        mass[..., 1:] = np.exp(-np.cumsum(self._hazards, axis=-1))
+        mass[..., :-1] *= -np.expm1(-self._hazards)
+        mass += _LEAST_PROBABILITY
+        return mass / mass.sum(axis=-1, keepdims=True)
 
     @cached_property
     def times(self) -> Floats:
         """The mean time of the pairs that meet in each bin."""
         x = np.clip(self._hazards, 1e-6, 700.0)
         within = np.diff(self.edges[:-1]) * (1 / x - 1 / np.expm1(x))
-        return self.edges[:-1] + np.append(within, 1 / self.rates[-1])
+        return self.edges[:-1] + np.concatenate([within, 1 / self.rates[..., -1:]], axis=-1)
 
     @cached_property
     def descents(self) -> Floats:
@@ -98,12 +102,13 @@ class History:
         jumps land at u at rate ``2 * rate(u) * h(u)``, whatever older time they left.
         """
         kept = np.exp(-2 * self._hazards)
-        added = -np.expm1(-2 * self._hazards) / (2 * self.rates[:-1])
-        h = np.zeros(len(self.rates))
-        for k in range(len(kept)):
-            h[k + 1] = h[k] * kept[k] + added[k]
+        added = -np.expm1(-2 * self._hazards) / (2 * self.rates[..., :-1])
+        h, descents = np.zeros((2, *self.rates.shape))
+        for k in range(kept.shape[-1]):
+            h[..., k + 1] = h[..., k] * kept[..., k] + added[..., k]
         # h' = 1 - 2 * rate * h, so a bin's integral needs only h at its edges.
-        return np.append(np.maximum(np.diff(self.edges[:-1]) - np.diff(h), 0.0), 0.0)
+        descents[..., :-1] = np.maximum(np.diff(self.edges[:-1]) - np.diff(h), 0.0)
+        return descents
 
     @cached_property
     def generator(self) -> Floats:
@@ -112,9 +117,9 @@ class History:
         The process is reversible, so the flow between bins i < j is
         ``descents[i] * prior[j]`` in both directions.
         """
-        flow = np.triu(np.outer(self.descents, self.prior), 1)
-        jumps = (flow + flow.T) / self.prior[:, None]
-        return jumps - np.diag(jumps.sum(axis=1))
+        flow = np.triu(self.descents[..., None] * self.prior[..., None, :], 1)
+        jumps = (flow + flow.swapaxes(-1, -2)) / self.prior[..., None]
+        return jumps - np.eye(len(self.edges) - 1) * jumps.sum(axis=-1, keepdims=True)
 
     def eigenbasis(self, recombination_rate: float, mutation_rate: float) -> Eigenbasis:
         """The basis of ``G = r Q - diag(2 mu times)``, for rates per base and generation.
