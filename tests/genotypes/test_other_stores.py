@@ -2,6 +2,9 @@
 
 import shutil
 import subprocess
+import tarfile
+import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +20,7 @@ from tmrca_dask.core.tasks import serial_map
 from tmrca_dask.genotypes.parse import zarr_store
 from tmrca_dask.genotypes.sources import Needs, import_store, survey
 from tmrca_dask.genotypes.store.chunks import Chunk, Columns
+from tmrca_dask.genotypes.store.gather import Selection, gather, plan_fetches
 
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.UnstableSpecificationWarning")
 
@@ -187,3 +191,53 @@ def test_any_rows_of_any_blosc_chunk(codec, shuffle, block_bytes, shape, density
         out = np.zeros((len(rows), len(columns)), np.int8)
         chunk.copy(rows, np.arange(len(rows)), Columns(shape[1], columns, np.arange(len(columns))), out)
         assert np.array_equal(out, values[rows][:, columns])
+
+
+def test_the_chunk_reader_agrees_with_zarr(tmp_path, small_pieces):
+    rng = np.random.default_rng(0)
+    calls, phased = rng.choice([-1, 0, 0, 0, 1, 2], (250, 10)), rng.random((250, 5)) < 0.5
+    path = write_vcf(tmp_path / "a.vcf", POSITION, calls, alleles=["AGT"] * 250, phased=phased)
+    import_store(survey([path]), str(tmp_path / "a.vcz"), serial_map)
+    stored, genomes = zarr.open_group(tmp_path / "a.vcz", mode="r"), open_vcf(tmp_path / "a.vcz", tmp_path)
+    samples = np.array([4, 0, 2])
+    selection = Selection([genomes.samples[sample] for sample in samples], ())
+    for rows in genomes.track("1").rows(0, 10**9):
+        records = np.flatnonzero(rng.random(rows.records.stop) < 0.4)
+        fetches = plan_fetches(rows, records, np.arange(len(records)))
+        for name, phase in [("call_genotype", False), ("call_genotype_phased", True)]:
+            expected = stored[name].oindex[64 * rows.row + records, samples].reshape(len(records), -1)
+            assert np.array_equal(gather(fetches, len(records), selection, phase), expected ^ phase)
+
+
+@pytest.mark.parametrize("name", ["call_genotype/0.0.0", "variant_position/0", "tmrca/0.tally"])
+def test_a_store_of_version_2_is_checked_and_can_be_imported_afresh(tmp_path, name, monkeypatch):
+    monkeypatch.setattr(zarr_store, "_ROW_RECORDS", 1 << 14)
+    with tarfile.open(Path(__file__).parents[1] / "released" / "0.1.0.tar.xz") as archive:
+        archive.extractall(tmp_path, [own for own in archive if "results" not in own.name], filter="data")
+    store, vcf = tmp_path / "genomes.vcz", tmp_path / "1.vcf.gz"
+    genomes, expected = (
+        open_vcf(store, store.parent / "cache"),
+        content(open_vcf(vcf, store.parent / "cache")),
+    )
+    assert content(genomes) == expected
+    assert "repeat `tmrca import`" in genomes.input_summary()["Earlier stores"]
+    (store / name).write_bytes((store / name).read_bytes()[:-1] + b"!")
+    with pytest.raises(InputError, match=f"{name} is corrupt"):
+        open_vcf(store, store.parent / "cache")
+    import_store(survey([str(vcf)]), str(store), serial_map)
+    genomes = open_vcf(store, store.parent / "cache")
+    assert content(genomes) == expected
+    assert "Earlier stores" not in genomes.input_summary()
+    assert not list(store.rglob("*.tally"))
+
+
+def test_memory_follows_the_samples_asked_for(tmp_path):
+    calls = (np.random.default_rng(0).random((200, 20_000)) < 0.1).astype(np.int8)
+    genomes = open_vcf(write_vcf(tmp_path / "a.vcf", POSITION[:200], calls), tmp_path)
+    genomes.read("1", 0, 10**9, np.array([5000]))
+    tracemalloc.start()
+    window = genomes.read("1", 0, 10**9, np.array([7, 999]))
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.array_equal(window.calls, calls[:, [14, 15, 1998, 1999]])
+    assert peak_bytes < calls.nbytes / 8

@@ -8,17 +8,26 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from tmrca_dask.genotypes.parse.calls import NUMBER_FIELDS, QUALITY_FIELDS, Calls, set_alleles, set_fields
+from tmrca_dask.core.jit import kernel
+from tmrca_dask.genotypes.parse.calls import (
+    HIGH_ALLELE,
+    MAX_ALLELE,
+    NUMBER_FIELDS,
+    PHASED,
+    POLYPLOID,
+    QUALITY_FIELDS,
+    Calls,
+    set_fields,
+)
 from tmrca_dask.genotypes.parse.records import HAS_LEN, HAS_PS, Address, Batch, Records
-from tmrca_dask.genotypes.window import MISSING
+from tmrca_dask.genotypes.window import ABSENT, MISSING
 
-SLAB_BYTES = 1 << 23
-"""Larger than for text, as the header is parsed again for each."""
+_NO_MORE = 1 - 2**31
+_MAX_CODE = 2 * MAX_ALLELE + 3
 _SIZES = struct.Struct("<II")
 _OTHER_FIELDS = frozenset(NUMBER_FIELDS + QUALITY_FIELDS)
 
@@ -89,24 +98,30 @@ def _genotypes(
 ) -> None:
     variants, formats = variants[rows], formats[rows]
     try:
-        # Each array is [samples, ploidy + 1], with the phase last.
-        arrays = [
-            variant.genotype.array()
-            if "GT" in keys
-            else np.tile(np.array([MISSING, MISSING, 0], np.int16), (samples, 1))
-            for variant, keys in zip(variants, formats, strict=True)
-        ]
-        widths = np.array([array.shape[1] for array in arrays])
-        edges = np.flatnonzero(np.diff(widths, prepend=0, append=0)).tolist()
-        for first, last in pairwise(edges):
-            stacked = np.stack(arrays[first:last])
-            set_alleles(calls[first:last], stacked[:, :, :-1], stacked[:, :, -1])
         calls.phase_set[:] = calls.block_bp[:] = 0
         for row, (variant, keys) in enumerate(zip(variants, formats, strict=True)):
+            # Five times as fast as `variant.genotype.array()`.
+            codes = variant.format("GT", int) if "GT" in keys else np.zeros((samples, 2), np.int32)
+            _decode(codes.reshape(samples, -1), calls.alleles[row], calls.marks[row])
             if keys & _OTHER_FIELDS:
                 set_fields(calls[row : row + 1], partial(_field, variant, keys, samples))
     except Exception as error:
         raise refusal from error
+
+
+@kernel
+def _decode(codes: np.ndarray, alleles: np.ndarray, marks: np.ndarray) -> None:
+    """htslib codes an allele as twice (its number + 1), plus 1 if it is in phase with the one before."""
+    ploidy = codes.shape[1]
+    for sample in range(len(marks)):
+        first, second = codes[sample, 0], codes[sample, 1] if ploidy > 1 else np.int32(_NO_MORE)
+        alleles[2 * sample] = (first >> 1) - 1 if 0 <= first <= _MAX_CODE else MISSING
+        own = (second >> 1) - 1 if 0 <= second <= _MAX_CODE else MISSING
+        alleles[2 * sample + 1] = ABSENT if second == _NO_MORE else own
+        marks[sample] = second & PHASED | HIGH_ALLELE * (max(first, second) > _MAX_CODE)
+    for sample in range(len(marks) if ploidy > 2 else 0):
+        for slot in range(ploidy if codes[sample, 2] != _NO_MORE else 0):
+            marks[sample] |= POLYPLOID * (codes[sample, slot] > 1)
 
 
 def _field(variant: Any, keys: frozenset[str], samples: int, name: str) -> np.ndarray | None:

@@ -60,22 +60,6 @@ class Calls:
         return Calls(*(array[rows] for array in self.arrays))
 
 
-def set_alleles(calls: Calls, alleles: np.ndarray, phased: np.ndarray) -> None:
-    """From integers [records, samples, ploidy] of any width, as cyvcf2 and VCF Zarr give them."""
-    pairs = calls.alleles.reshape(len(alleles), -1, 2)
-    calls.marks[:] = phased
-    if alleles.shape[2] == 1:
-        pairs[:, :, 1] = ABSENT
-    elif alleles.shape[2] > 2:
-        calls.marks[(alleles[:, :, 2] != ABSENT) & (alleles >= 0).any(axis=2)] |= POLYPLOID
-    if alleles.itemsize > 1 and alleles.max(initial=0) > MAX_ALLELE:
-        calls.marks[(alleles > MAX_ALLELE).any(axis=2)] |= HIGH_ALLELE
-        alleles = np.where(alleles > MAX_ALLELE, MISSING, alleles)
-    # A slot at a time is several times faster than a short last axis.
-    for slot in range(min(alleles.shape[2], 2)):
-        pairs[:, :, slot] = alleles[:, :, slot]
-
-
 def set_fields(calls: Calls, fields: Fields) -> None:
     """Add what the other FORMAT fields say. The text parser does the same as it goes."""
     depths = [_integers(found[..., 0]) for found in map(fields, DEPTH_FIELDS) if found is not None]

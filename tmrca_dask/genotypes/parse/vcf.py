@@ -136,7 +136,9 @@ class VcfFile:
     def batches(self, start: Address, stop: Address | None) -> Iterator[Batch]:
         address, carried, last_line = start, b"", b""
         parse = partial(self._parse_bcf, self._header()) if self.is_bcf else self._parse
-        for slab in self.stream.slabs(start, stop, bcf.SLAB_BYTES if self.is_bcf else SLAB_BYTES):
+        # A BCF's header is parsed again for each slab.
+        size = min(max(SLAB_BYTES, 64 * self.header_bytes * self.is_bcf), MAX_LINE_BYTES // 2)
+        for slab in self.stream.slabs(start, stop, size):
             data = b"".join([carried, *slab.pieces])
             batch, used = parse(data, address)
             if len(batch.records):

@@ -18,7 +18,15 @@ from tmrca_dask.core import storage
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.identity import digest
 from tmrca_dask.genotypes.builds import true_lengths
-from tmrca_dask.genotypes.parse.calls import NUMBER_FIELDS, QUALITY_FIELDS, Calls, set_alleles, set_fields
+from tmrca_dask.genotypes.parse.calls import (
+    HIGH_ALLELE,
+    MAX_ALLELE,
+    NUMBER_FIELDS,
+    POLYPLOID,
+    QUALITY_FIELDS,
+    Calls,
+    set_fields,
+)
 from tmrca_dask.genotypes.parse.records import HAS_LEN, HAS_PS, Address, Batch, Grid, Header, Records, Volume
 from tmrca_dask.genotypes.parse.stream import changed, version_of
 from tmrca_dask.genotypes.parse.traits import Kind
@@ -167,7 +175,8 @@ class ZarrStore:
         if unwritten:
             _check_unwritten_calls(arrays, rows, records, stored, unwritten)
         calls = Calls.empty(len(stored), len(self.samples), fields)
-        set_alleles(calls, stored, self._phased(arrays, rows, stored) if PHASED in arrays else np.zeros(1))
+        calls.marks[:] = self._phased(arrays, rows, stored) if PHASED in arrays else False
+        _set_alleles(calls, stored)
         if any(name in arrays for name in _CALL_FIELDS):
             set_fields(calls, partial(_field, arrays, rows))
         if self.own_grid.in_place:
@@ -185,6 +194,17 @@ class ZarrStore:
             if doubtful and 2 * phased[heterozygous].sum() >= heterozygous.sum():
                 raise arrays.damaged(f"the chunk {doubtful[0]} is missing, though the others are phased")
         return phased.astype(np.bool_, copy=False)
+
+
+def _set_alleles(calls: Calls, stored: np.ndarray) -> None:
+    pairs, ploidy = calls.alleles.reshape(len(stored), -1, 2), stored.shape[2]
+    if ploidy > 2:
+        calls.marks[(stored[:, :, 2] != ABSENT) & (stored >= 0).any(axis=2)] |= POLYPLOID
+    if stored.max(initial=0) > MAX_ALLELE:
+        calls.marks[(stored > MAX_ALLELE).any(axis=2)] |= HIGH_ALLELE
+        stored = np.where(stored > MAX_ALLELE, MISSING, stored)
+    pairs[:, :, ploidy:] = ABSENT
+    pairs[:, :, :ploidy] = stored[:, :, :2]
 
 
 def _fill(read: Callable[..., Calls], rows: slice, calls: Calls) -> None:

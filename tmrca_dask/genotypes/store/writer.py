@@ -181,16 +181,22 @@ class RowWriter:
         self.metadata = self._take_files()
 
     def files(self, row: int, records: Records, calls: Calls) -> dict[str, bytes]:
-        alleles = calls.alleles.reshape(len(records), -1, 2)
-        columns = {CALLS: alleles, PHASED: (calls.marks & PHASED_MARK).view(np.bool_)}
-        columns |= {
-            f"call_{key}": np.where(values > 0, values, MISSING) for key, values in calls.numbers.items()
-        }
-        if self._schema.whole:
-            columns |= self._schema.variant_columns(records) | {MASK: alleles < 0}
-        first = row * self._schema.grid.row_records
-        for name, array in self._arrays.items():
-            array[first : first + len(records)] = columns[name]
+        schema, step = self._schema, self._schema.grid.chunk_samples
+        rows = slice(row * schema.grid.row_records, row * schema.grid.row_records + len(records))
+        for name, values in schema.variant_columns(records).items() if schema.whole else ():
+            self._arrays[name][rows] = values
+        # A chunk at a time, or the arrays derived here would double the memory taken.
+        for first in range(0, len(schema.samples), step):
+            samples = slice(first, first + step)
+            alleles = np.ascontiguousarray(calls.alleles[:, 2 * first : 2 * (first + step)])
+            alleles = alleles.reshape(len(records), -1, 2)
+            self._arrays[CALLS][rows, samples] = alleles
+            self._arrays[PHASED][rows, samples] = (calls.marks[:, samples] & PHASED_MARK).view(np.bool_)
+            if schema.whole:
+                self._arrays[MASK][rows, samples] = alleles < 0
+            for key, values in calls.numbers.items():
+                own = values[:, samples]
+                self._arrays[f"call_{key}"][rows, samples] = np.where(own > 0, own, MISSING)
         return self._take_files()
 
     def _take_files(self) -> dict[str, bytes]:
