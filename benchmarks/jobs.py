@@ -1,22 +1,14 @@
-"""What a job costs beyond its science: start-up, a second worker, and very many units."""
+"""What a job costs beyond its science: a second worker, and very many units."""
 
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import cohort
-from benchmarks.harness import TMRCA, best_seconds, command, parser, watch, write_job
+from benchmarks.harness import TMRCA, command, parser, watch, write_job
 
-BARE_CLUSTER = """
-from distributed import Client, LocalCluster
-if __name__ == "__main__":
-    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster, Client(cluster):
-        pass
-"""
 POPULATIONS = 10
 CONTIG_BP = 5_000_000
 
@@ -53,30 +45,6 @@ class Bench:
         shutil.rmtree(self.folder / "out", ignore_errors=True)
         return watch(*arguments)
 
-    def start_up(self):
-        help_seconds = best_seconds(lambda: command(*TMRCA, "--help"), 5)
-        dask_seconds = best_seconds(lambda: command(sys.executable, "-c", "import dask.distributed"), 5)
-        print(
-            f"--help: {help_seconds:.2f} s, {help_seconds / dask_seconds:.2f} of importing dask.distributed"
-        )
-        (self.folder / "bare.py").write_text(BARE_CLUSTER)
-        for model in ("smith2018", "calibrated"):
-            job = self.job(1, model=model, populations=["P01"])
-            script = f"import tmrca_dask; tmrca_dask.run({str(job)!r}, workers=2)"
-            for name, arguments in (
-                ("tmrca run", (*TMRCA, "run", job, "--workers", 2)),
-                ("Python", (sys.executable, "-c", script)),
-            ):
-                # In turns, as a shared machine's speed drifts.
-                pairs = [
-                    (self.afresh(*arguments).seconds, watch(sys.executable, self.folder / "bare.py").seconds)
-                    for _ in range(5)
-                ]
-                seconds, bare_seconds = np.min(pairs, axis=0)
-                print(
-                    f"1 variant, {model}, {name}: {seconds:.2f} s, {seconds / bare_seconds:.2f} bare starts"
-                )
-
     def second_worker(self, variants):
         job = self.job(variants, model="smith2018")
         one, two = (self.afresh(*TMRCA, "run", job, "--workers", count).seconds for count in (1, 2))
@@ -98,14 +66,12 @@ class Bench:
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("parts", nargs="*", default=["start", "workers", "units"])
+    arguments.add_argument("parts", nargs="*", default=["workers", "units"])
     arguments.add_argument("--variants", type=int, default=400, help="of the long job")
     arguments.add_argument("--units", type=int, default=100_000)
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder))
-        if "start" in options.parts:
-            bench.start_up()
         if "workers" in options.parts:
             bench.second_worker(options.variants)
         if "units" in options.parts:

@@ -118,7 +118,7 @@ def open_table(url: str) -> Iterator[pq.ParquetFile]:
 def table_reader(paths: OutputPaths, analysis: str) -> TableReader:
     def read(name: str) -> Iterator[pa.RecordBatch]:
         with open_table(paths.table(analysis, name)) as file:
-            yield from file.iter_batches(use_threads=False)
+            yield from _batches(file, 2**16)
 
     return read
 
@@ -130,11 +130,16 @@ def write_tsv_twin(parquet_path: Path) -> bool:
             return False
         with parquet_path.with_suffix(".tsv").open("wb") as file:
             file.write("\t".join(table.schema_arrow.names).encode() + b"\n")
-            for batch in table.iter_batches(_LOOSE_ROWS, use_threads=False):
+            for batch in _batches(table, _LOOSE_ROWS):
                 rows = pc.binary_join_element_wise(*map(_cells, batch.columns), "\t", null_handling="replace")
                 lines = pc.binary_join_element_wise(rows, "", "\n")
                 file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
     return True
+
+
+def _batches(file: pq.ParquetFile, rows: int) -> Iterator[pa.RecordBatch]:
+    if file.num_row_groups:  # Arrow 18 fails on a file with none.
+        yield from file.iter_batches(rows, use_threads=False)
 
 
 def _cells(column: pa.Array) -> pa.Array:
