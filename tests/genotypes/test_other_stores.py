@@ -223,7 +223,7 @@ def test_a_store_of_version_2_is_checked_and_can_be_imported_afresh(tmp_path, na
     assert "repeat `tmrca import`" in genomes.input_summary()["Earlier stores"]
     (store / name).write_bytes((store / name).read_bytes()[:-1] + b"!")
     with pytest.raises(InputError, match=f"{name} is corrupt"):
-        open_vcf(store, store.parent / "cache")
+        open_vcf(store, store.parent / "another")
     import_store(survey([str(vcf)]), str(store), serial_map)
     genomes = open_vcf(store, store.parent / "cache")
     assert content(genomes) == expected
