@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmrca_dask.core.intervals import Intervals
+from tmrca_dask.genotypes.coverage import Coverage
 from tmrca_dask.genotypes.genomes import Genomes
 from tmrca_dask.genotypes.reading import Reading
 from tmrca_dask.genotypes.sources import Needs, Survey
@@ -29,23 +30,29 @@ class Settings:
     samples: Samples
     mask: Mask
     uncertainty: Uncertainty
+    seed: int
 
 
 @dataclass(frozen=True)
 class Study:
     settings: Settings
-    genomes: Genomes
     reading: Reading
+    coverage: Coverage
 
-    def callable(self, contig: str, start: int, end: int) -> Intervals:
-        """The bases of a range that the shared masks allow and the data covers."""
-        return self.settings.mask.callable(contig, start, end) - self.genomes.uncovered(contig, start, end)
+    @property
+    def genomes(self) -> Genomes:
+        return self.coverage.genomes
+
+    def callable(self, contig: str, start: int, end: int, targets: Intervals | None = None) -> Intervals:
+        """The bases of a range that the shared masks allow and the data covers.
+
+        `targets` are a contig's regions that the user listed. They vouch for bases just past its records.
+        """
+        return self.coverage.callable(contig, start, end, targets)
 
     def span(self, contig: str) -> tuple[int, int]:
-        """From the first base that the data covers to the last. Empty if it covers none."""
-        end = max(self.genomes.contigs[contig] or 0, self.genomes.extent(contig)[1])
-        covered = Intervals(0, end) - self.genomes.uncovered(contig, 0, end)
-        return (int(covered.starts[0]), int(covered.ends[-1])) if len(covered) else (0, 0)
+        """From the first base that the data covers to the last."""
+        return self.coverage.span(contig)
 
     def own_masks(self, contig: str, start: int, end: int, samples: np.ndarray) -> list[Intervals] | None:
         """For `Genomes.read`: each sample's callable bases, if every genome has a mask of its own."""

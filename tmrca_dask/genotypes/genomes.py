@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from tmrca_dask.core.contigs import match_contig
 from tmrca_dask.core.errors import TmrcaError
 from tmrca_dask.core.identity import digest
 from tmrca_dask.core.intervals import Intervals
+from tmrca_dask.genotypes.checks.repeats import FEWEST_SAMPLES
 from tmrca_dask.genotypes.store import alleles, reader
 from tmrca_dask.genotypes.store.catalog import search_ids
 from tmrca_dask.genotypes.store.gather import Selection
 from tmrca_dask.genotypes.store.memo import memo
 from tmrca_dask.genotypes.store.sidecar import VERSION
 from tmrca_dask.genotypes.store.track import Outline, Track
+from tmrca_dask.genotypes.treatment import Treatment, find_repeats, with_one_copy
 from tmrca_dask.genotypes.window import ABSENT, MISSING, Biallelic, Record, Window
 
 __all__ = ["ABSENT", "MISSING", "Biallelic", "Genomes", "Record", "Window"]
@@ -42,6 +44,7 @@ class Genomes:
     """What the job needs of each contig, all of which is imported."""
     polyploids: Mapping[str, str] = field(default_factory=dict)
     """The samples with calls of over two alleles, each with the refusal that reading it gives."""
+    treatment: Treatment = field(default_factory=Treatment)
 
     @cached_property
     def contigs(self) -> Mapping[str, int | None]:
@@ -50,7 +53,9 @@ class Genomes:
 
     @cached_property
     def _identity(self) -> str:
-        return digest(VERSION, self.samples, self.all_phased, self.unphased_samples)[:16]
+        return digest(
+            VERSION, self.samples, self.all_phased, self.unphased_samples, self.treatment.fingerprint
+        )[:16]
 
     def track(self, contig: str) -> Track:
         def make() -> Track:
@@ -81,6 +86,10 @@ class Genomes:
         if track.lists_every_base:
             self._imported(contig, start, end)
         return track.uncovered(start, end, len(self.samples), min_gap_bp)
+
+    def covered(self, contig: str, start: int, end: int) -> Intervals:
+        """The bases that records which pass their filters speak for."""
+        return self._imported(contig, start, end).covered(start, end)
 
     def fingerprint(self, contig: str, start: int, end: int) -> str:
         """Stands for the records in and just around a range, whatever their file's name, format or order."""
@@ -114,18 +123,40 @@ class Genomes:
         `allele` belongs to the first record of `find` that has it. `REF>ALLELE` names the record too.
         A heterozygote without phase is MISSING twice or, without `needs_phase`, in its written order.
         """
-        selection, repeats = self._selection(samples, needs_phase)
-        track = self._imported(contig, position - 1, position)
-        carried = alleles.read_carriers(
-            track, position, allele, selection, self.all_phased or not needs_phase
-        )
-        return carried.reshape(-1, 2)[repeats].ravel()
+        track, treatment = self._imported(contig, position - 1, position), self.treatment
+
+        def as_written(samples: np.ndarray, needs_phase: bool = False) -> np.ndarray:
+            selection, order = self._selection(samples, needs_phase)
+            found = alleles.read_carriers(
+                track, position, allele, selection, self.all_phased or not needs_phase
+            )
+            return found.reshape(-1, 2)[order].reshape(1, -1)
+
+        carried = as_written(samples, needs_phase)
+        single = treatment.single_copies(track.outline.contig, np.array([position]), samples)
+        if treatment.fills_silence:
+            genotypes = as_written(samples)
+            was_missing = genotypes == MISSING
+            named = allele.upper().split(">")
+            record = next((each for each in self.find(contig, position) if named[-1] in each.alleles), None)
+            is_reference = named[0] == named[-1] and (
+                len(named) > 1 or bool(record and record.alleles[0] == named[0])
+            )
+            treatment.fill_silence(genotypes, samples, as_written, int(is_reference))
+            carried = np.where(was_missing, genotypes, carried)
+        if single is not None:
+            first, second = as_written(samples).reshape(-1, 2).T
+            unsure = (first != second) & (as_written(samples, True)[0, ::2] == MISSING)
+            kept = np.where(unsure, MISSING, np.where(first == MISSING, carried[0, ::2], first))
+            np.copyto(carried[:, ::2], kept, where=single)
+            np.copyto(carried[:, 1::2], ABSENT, where=single)
+        return carried[0]
 
     def phase_sets(self, contig: str, position: int, samples: np.ndarray) -> np.ndarray:
         """int32[samples]: as `Window.phase_set`, at a variant of any kind."""
-        selection, repeats = self._selection(samples)
+        selection, order = self._selection(samples)
         found = alleles.read_phase_sets(self._imported(contig, position - 1, position), position, selection)
-        return found[repeats] * (not self.all_phased)
+        return found[order] * (not self.all_phased)
 
     def read(
         self,
@@ -142,36 +173,69 @@ class Genomes:
 
         An inbred sample gives one haplotype, unless its `both_copies` are to be compared with each other.
         """
-        window = self._as_written(contig, start, end, samples, within)
+        samples, treatment = np.asarray(samples, np.int64), self.treatment
+        window = self.as_written(contig, start, end, samples, within)
+
+        def of_others(others: np.ndarray) -> Window:
+            return self.as_written(contig, start, end, others, within, with_called=False)
+
+        treatment.fill_silence(window.calls, samples, lambda others: of_others(others).calls)
         bases = Intervals(start, end) if within is None else within.clip(start, end)
-        own = window.called
+        if treatment.masks_repeats and len(window.position):
+            witnesses = treatment.witnesses(samples, len(self.samples))
+            if len(witnesses) >= FEWEST_SAMPLES:
+                seen = window if witnesses is samples else of_others(witnesses)
+                if hidden := find_repeats(seen, partial(self._anywhere, contig, start, end, witnesses)):
+                    window, bases = window.select(~hidden.contains(window.position)), bases - hidden
+        single = treatment.single_copies(self._outline(contig).contig, window.position, samples, both_copies)
+        window = window if single is None else with_one_copy(window, single)
+        own = window.called and [called & bases for called in window.called]
         if own_masks is not None:
-            own = [
-                mask & called for mask, called in zip(own_masks, own or [bases] * len(samples), strict=True)
-            ]
+            own = [mask & rest for mask, rest in zip(own_masks, own or [bases] * len(samples), strict=True)]
         window = replace(window, callable=bases, own_bases=own)
         if own_masks is not None:
             window.calls[~window.in_own_bases.repeat(2, axis=1) & (window.calls != ABSENT)] = MISSING
         return window
 
-    def _as_written(
-        self, contig: str, start: int, end: int, samples: np.ndarray, within: Intervals | None
+    def snp_positions(self, contig: str, start: int, end: int, within: Intervals | None = None) -> np.ndarray:
+        return self._plan(contig, start, end, within).position
+
+    def as_written(
+        self,
+        contig: str,
+        start: int,
+        end: int,
+        samples: np.ndarray,
+        within: Intervals | None = None,
+        *,
+        with_called: bool = True,
     ) -> Window:
-        track = self._imported(contig, start, end)
-        selection, repeats = self._selection(samples)
-        key = (self.epoch, track.key, start, end, None if within is None else within.fingerprint)
-        plan = memo.get(key, lambda: reader.plan_window(track, start, end, within))
-        called = reader.called_bases(track, start, end, within, selection) if track.lists_every_base else None
+        """With no treatment and no mask. For judging the genomes, and not for analyses."""
+        track, plan = self.track(contig), self._plan(contig, start, end, within)
+        selection, order = self._selection(samples)
+        wanted = track.lists_every_base and with_called
+        called = reader.called_bases(track, start, end, within, selection) if wanted else None
         window = reader.read_window(plan, selection, self.all_phased, called)
-        if isinstance(repeats, slice):
+        if isinstance(order, slice):
             return window
         return replace(
             window,
-            calls=window.calls.view(np.int16).take(repeats, axis=1).view(np.int8),
-            unphased=window.unphased.take(repeats, axis=1),
-            phase_set=None if window.phase_set is None else window.phase_set.take(repeats, axis=1),
-            called=called and [called[sample] for sample in repeats],
+            calls=window.calls.view(np.int16).take(order, axis=1).view(np.int8),
+            unphased=window.unphased.take(order, axis=1),
+            phase_set=None if window.phase_set is None else window.phase_set.take(order, axis=1),
+            called=called and [called[sample] for sample in order],
         )
+
+    def _plan(self, contig: str, start: int, end: int, within: Intervals | None) -> reader.Plan:
+        track = self._imported(contig, start, end)
+        key = (self.epoch, track.key, start, end, None if within is None else within.fingerprint)
+        return memo.get(key, lambda: reader.plan_window(track, start, end, within))
+
+    def _anywhere(self, contig: str, start: int, end: int, samples: np.ndarray, bases: Intervals) -> Window:
+        """The SNPs of those of these bases that lie in a range, or elsewhere in the job's regions."""
+        bases &= self.regions.get(self._outline(contig).contig, Intervals()) | Intervals(start, end)
+        plan = reader.plan_window(self.track(contig), int(bases.starts[0]), int(bases.ends[-1]), bases)
+        return reader.read_window(plan, self._selection(samples)[0], True, None)
 
     def _selection(
         self, samples: np.ndarray, needs_phase: bool = True
@@ -180,13 +244,13 @@ class Genomes:
         samples = np.asarray(samples, np.int64)
 
         def make() -> tuple[Selection, np.ndarray | slice]:
-            distinct, repeats = np.unique(samples, return_inverse=True)
+            distinct, order = np.unique(samples, return_inverse=True)
             repeated = len(distinct) < len(samples)
             names = [self.samples[sample] for sample in (distinct if repeated else samples).tolist()]
             unphased = self.unphased_samples if needs_phase else ()
-            return Selection(names, unphased), repeats if repeated else slice(None)
+            return Selection(names, unphased), order if repeated else slice(None)
 
-        return memo.get((self.epoch, samples.tobytes(), needs_phase), make)
+        return memo.get((self.epoch, self._identity, samples.tobytes(), needs_phase), make)
 
     def input_summary(self) -> Mapping[str, str]:
         """The records kept and left out, by reason, among those imported for this job."""

@@ -149,6 +149,16 @@ class Mask:
             return shared
         return shared & self._of_sample(sample).callable(contig, start, end)
 
+    def listed_ends(self) -> dict[str, int]:
+        """The last base that the shared `include` lists on each contig, in its order."""
+        included = (found for (_, includes), found in self._regions.items() if includes)
+        return {
+            name: int(bases.ends[-1])
+            for found in included
+            for name, bases in found.by_contig.items()
+            if bases
+        }
+
     def check_own(self, samples: Iterable[str]) -> None:
         """Reading each genome's masks early shows a bad one before anything is imported."""
         for sample in samples if self.per_sample else ():

@@ -10,7 +10,8 @@ from tmrca_dask.core.messages import quoted
 
 FORMS = "2:136608646:A, rs4988235:A, 2:136608646:G:A or rs4988235:2:136608646:A. The allele may be left out"
 
-_BASES = "[ACGTNacgtn]+"
+_BASES = r"[ACGTNacgtn]+|\d"
+"""Simulators write digits for bases."""
 ALLELE = rf"{_BASES}|<[\w:]+>"
 _ALLELES = rf"(?:(?P<other_allele>{_BASES})[:>/])?(?P<allele>{ALLELE})"
 _POSITION = r"(?P<position>[1-9]\d{0,11}|[1-9]\d{0,2}(?:,\d{3}){1,3})"

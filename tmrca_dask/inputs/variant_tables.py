@@ -164,6 +164,8 @@ def _guess_roles(table: Table) -> dict[str, int]:
         kinds += "n" if is_number and column else "a" if is_allele and column else "t"
     if kinds.startswith("tnn") and (head.positions(2) - head.positions(1) == 1).all():
         return {"contig": 0, "start": 1, "end": 2}
+    if kinds == "tnn" and matches(head.cells(2), r"\d").all():
+        kinds = "tna"
     layouts = {
         "t": ("variant",),
         "ta": ("variant", "allele"),

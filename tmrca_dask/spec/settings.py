@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
-from tmrca_dask.analyses.study import Settings, Study, Survey
+from tmrca_dask.analyses.study import Settings, Survey
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.messages import file_name, problem
 from tmrca_dask.genotypes.assembly import builds_named
-from tmrca_dask.genotypes.genomes import Genomes
-from tmrca_dask.genotypes.reading import Reading
 from tmrca_dask.inputs.map_formats import MapOptions
 from tmrca_dask.inputs.maps import GeneticMap, Recombination, UniformRate
 from tmrca_dask.inputs.masks import read_mask
@@ -31,7 +29,7 @@ def load_settings(job: Job, survey: Survey) -> Settings:
             refusals.append(str(error))
             return None
 
-    survey = _with_named_build(job, survey)
+    survey = with_named_build(job, survey)
     keys = job.mask or MaskKeys()
     samples = attempt(lambda: read_samples(job.samples, survey.samples, job.population_column))
     if samples and (problems := list(_unknown_names(job, samples))):
@@ -49,15 +47,8 @@ def load_settings(job: Job, survey: Survey) -> Settings:
         samples=samples,
         mask=mask,
         uncertainty=job.uncertainty,
+        seed=job.seed,
     )
-
-
-def make_study(settings: Settings, genomes: Genomes) -> Study:
-    """Refuses a mask or map that does not fit the records, which headers alone cannot show."""
-    settings.mask.check_against(genomes)
-    if settings.recombination:
-        settings.recombination.check_against(genomes)
-    return Study(settings, genomes, Reading())
 
 
 def _unknown_names(job: Job, samples: Samples) -> Iterator[Problem]:
@@ -71,7 +62,7 @@ def _unknown_names(job: Job, samples: Samples) -> Iterator[Problem]:
                     yield Problem(("analyses", name, key, index), str(error))
 
 
-def _with_named_build(job: Job, survey: Survey) -> Survey:
+def with_named_build(job: Job, survey: Survey) -> Survey:
     """The build in the files' names, where neither the job nor their content gives one."""
     named = {build for url in job.genomes for build in builds_named(file_name(url))}
     if job.build or len(named) != 1:

@@ -65,7 +65,7 @@ def are_targets(inside: Sequence[Sites], stretches: Sequence[Sites], genomes: in
 def keeps_apart(stretches: Iterable[Sites]) -> bool:
     """Whether close sites are lacking, as when one SNP is kept for each tag or each kilobase."""
     near, even = _neighbours(stretches, _FARTHER_BP)
-    return bool(even.sum() >= _FEWEST_PAIRS and near.sum() < 0.05 * even.sum())
+    return bool(even.sum() >= _FEWEST_PAIRS and near.sum() < 0.25 * even.sum() - 2)
 
 
 def _neighbours(stretches: Iterable[Sites], band_bp: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_ANCHORS = 24
+_ANCHORS, _PARTS = 24, 8
 _FEWEST_DIFFERENCES = 30
 INBRED = 0.8
 """The inbreeding coefficient beyond which a genome's second copy adds next to nothing."""
@@ -79,10 +79,15 @@ class Diversity(NamedTuple):
 
     def divergence(self) -> np.ndarray:
         """Each one's distance from the others, or its heterozygosity if more, over the usual distance."""
-        usual = np.quantile(self.usual, 0.5, method="lower")
-        if len(self.usual) < 3 or usual < 3 * _FEWEST_DIFFERENCES:
-            return np.ones(len(self.usual))
-        return np.maximum(self.usual, self.own) / usual
+        return np.maximum(self.usual, self.own) / max(
+            np.quantile(self.usual, 0.5, method="lower"), _FEWEST_DIFFERENCES / 3
+        )
+
+
+def diverged_throughout(dosage: np.ndarray) -> np.ndarray:
+    """bool[samples], of one population. One that a sweep passed by is far from the rest in part only."""
+    parts = [Diversity.of(part).divergence() for part in np.array_split(dosage, _PARTS)]
+    return np.asarray(np.min(parts, axis=0) > 0.8 * DIVERGED)
 
 
 def outgroups(dosage: np.ndarray, used: np.ndarray) -> np.ndarray:

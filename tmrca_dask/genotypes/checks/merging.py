@@ -15,9 +15,9 @@ def merged_genomes(dosage: np.ndarray) -> np.ndarray:
     return (np.minimum(silent, called) >= _FEWEST_SITES) & (reference < 0.02 * np.minimum(silent, called))
 
 
-def merged_cohorts(dosage: np.ndarray, is_outgroup: np.ndarray) -> list[np.ndarray]:
+def merged_cohorts(dosage: np.ndarray, used: np.ndarray) -> list[np.ndarray]:
     """Sets of samples that are all missing at scattered sites, and either have a variant at every other site
-    or lack only an outgroup's. Samples that were not sequenced somewhere are missing in runs instead.
+    or lack only unused samples' own. Samples that were not sequenced somewhere are missing in runs instead.
     """
     missing = dosage < 0
     waiting, cohorts = missing.sum(axis=0) >= _FEWEST_SITES, []
@@ -37,11 +37,11 @@ def merged_cohorts(dosage: np.ndarray, is_outgroup: np.ndarray) -> list[np.ndarr
             continue
         scattered = np.sum(silent[1:] != silent[:-1]) > len(silent) * silent.mean() * (1 - silent.mean())
         invariant = np.sum(dosage[:, members].max(axis=1) == 0)
-        of_outgroup = np.mean(dosage[silent][:, ~is_outgroup].max(axis=1) <= 0) > 0.9 and is_outgroup.any()
+        of_unused = not (used & ~members).any() and members[used].any()
         # An array's samples lack most of the common variants too.
-        others = dosage[:, ~members & ~is_outgroup]
+        others = dosage[:, ~members]
         common = (np.sum(others > 0, axis=1) >= 4) & (np.sum((others == 0) | (others == 1), axis=1) >= 4)
         is_sparse = common.sum() >= _FEWEST_SITES and silent[common].mean() > 0.6
-        if scattered and not is_sparse and (of_outgroup or invariant < 0.02 * silent.sum()):
+        if scattered and not is_sparse and (of_unused or invariant < 0.02 * silent.sum()):
             cohorts.append(np.flatnonzero(members))
     return cohorts

@@ -10,8 +10,7 @@ FEWEST_SAMPLES = 10
 _LEAST_SINGLETONS = 0.1
 """As a share of the mean distance between haplotypes, which they equal at constant size."""
 _LAGS = 8
-_CLOSEST_SHARE = 0.4
-_FEWEST_EXPECTED = 10
+_CLOSE_SHARE = 0.4
 
 
 class Spectrum:
@@ -39,10 +38,11 @@ class Spectrum:
     def min_frequency(self) -> float:
         return float(np.quantile(self.frequency, 0.02))
 
-    def has_cliff(self) -> bool:
+    def has_cliff(self, *, sheer: bool) -> bool:
         """Whether rare variants are far fewer than commoner ones, which no history of sizes brings about.
 
         Sites that the same samples carry may be one branch's, so the commoner ones count once for each set.
+        Missing calls and errors split those sets, so among few founders the cliff must be `sheer`.
         """
         keys = np.random.default_rng(0).random(self.dosage.shape[1])
         distinct = np.unique((self.dosage @ keys).round(9), return_index=True)[1]
@@ -52,13 +52,14 @@ class Spectrum:
         )
         edge = np.arange(2, self.haplotypes // 3 + 1)
         expected = (sets[2 * edge - 1] - sets[edge - 1]) * (edge - 1) / edge
-        return bool(np.any((expected >= _FEWEST_EXPECTED) & (sites[edge - 1] < 0.1 * expected)))
+        return bool(np.any((sites[edge - 1] + 2 < 0.4 * expected) & ~(sheer & (sites[edge - 1] > 0))))
 
 
 class Linkage(NamedTuple):
     """r squared between sites that are close, and between sites that are far apart."""
 
-    close: np.ndarray
+    neighbours: np.ndarray
+    """Of each site and the next few, the closest pairs first."""
     distant: np.ndarray
 
     @staticmethod
@@ -69,9 +70,19 @@ class Linkage(NamedTuple):
         lags = range(1, _LAGS + 1)
         close = np.concatenate([r_squared(dosage, lag) for lag in lags])
         distance = np.concatenate([place[lag:] - place[:-lag] for lag in lags])
-        close = close[distance <= np.quantile(distance, _CLOSEST_SHARE)]
+        close = close[np.argsort(distance, kind="stable")]
         distant = np.concatenate([r_squared(dosage, len(dosage) // 2 + lag) for lag in lags])
         return Linkage(close[np.isfinite(close)], distant[np.isfinite(distant)])
+
+    @property
+    def close(self) -> np.ndarray:
+        return self.neighbours[: int(_CLOSE_SHARE * len(self.neighbours))]
+
+    @property
+    def rises_with_distance(self) -> bool:
+        """Pruning looks only so far, and spares linked sites that lie farther apart."""
+        closest, rest = np.split(self.neighbours > 0.9, [len(self.neighbours) // 20])
+        return bool(len(rest) and closest.sum() + 1.5 < 0.2 * rest.mean() * len(closest))
 
     @property
     def excess(self) -> float:
@@ -79,7 +90,7 @@ class Linkage(NamedTuple):
         if min(len(self.close), len(self.distant)) < 50:
             return 0.0
         excess = (self.close.mean() - self.distant.mean()) * len(self.close)
-        return float(excess) if excess > 8 * self.distant.std() * np.sqrt(len(self.close)) else 0.0
+        return float(excess) if excess > 5 * self.distant.std() * np.sqrt(len(self.close)) else 0.0
 
     @property
     def exists(self) -> bool:
@@ -92,9 +103,10 @@ class Linkage(NamedTuple):
     def lacks_pairs_over(self, strong: float, share_of_excess: float) -> bool:
         """Mutations on one branch are in perfect linkage, and close ones more often than distant ones.
 
-        In any sample about half of the excess comes from such pairs, and genotype errors leave some of it.
+        In any sample about half of the excess comes from such pairs, and genotype errors leave the
+        `share_of_excess`.
         """
         if not len(self.distant):
             return False
-        expected = np.mean(self.distant > strong) * len(self.close) + share_of_excess * self.excess
-        return bool(expected >= _FEWEST_EXPECTED and np.sum(self.close > strong) < 0.2 * expected)
+        by_chance = np.mean(self.distant > strong) * len(self.close)
+        return bool(np.sum(self.close > strong) + 1.2 < 0.25 * by_chance + share_of_excess * self.excess)
