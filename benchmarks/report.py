@@ -24,13 +24,13 @@ CASES: dict[str, tuple[str, Callable[[Path], object]]] = {
 }
 _FILTER = """
     const listing = document.querySelector(`[data-table="${arguments[0]}"]`);
-    const input = listing.querySelector(`[aria-label="${arguments[1]}"]`), start = performance.now();
+    const input = listing.querySelector(`[aria-label="${arguments[1]}"]`);
     input.value = arguments[2];
     input.dispatchEvent(new Event("input", { bubbles: true }));
-    listing.offsetHeight;
-    const seconds = (performance.now() - start) / 1000;
     input.value = "";
-    return seconds;"""
+    return listing.offsetHeight;"""
+_IDLE_SECONDS = 0.02
+_TYPED = (("Search", "1234"), ("Search", "7:1-50,000,000"), ("from", "5,000"))
 
 
 def small_results(folder: Path) -> Path:
@@ -48,21 +48,25 @@ def small_results(folder: Path) -> Path:
     return Path(td.run(job, workers=0, report=False).output)
 
 
-def in_browser(report: Path, table: str) -> tuple[float, float, float]:
-    """Seconds to open, the browser's CPU seconds for that, and seconds for the slowest of several filters."""
+def in_browser(report: Path, table: str) -> tuple[float, float]:
+    """To open, and for the slowest filter: the CPU seconds of all of the browser's processes, which other
+    load on the machine disturbs little."""
     with tempfile.TemporaryDirectory() as profile, chromium(profile) as browser:
+        driver = psutil.Process(browser.service.process.pid)
 
-        def cpu_seconds() -> float:
-            return sum(
-                sum(it.cpu_times()[:2]) for it in psutil.Process(browser.service.process.pid).children(True)
-            )
+        def cost(work: Callable[..., object], *arguments: object) -> float:
+            def spent() -> float:
+                return sum(sum(process.cpu_times()[:2]) for process in driver.children(recursive=True))
 
-        time.sleep(2)
-        start, before = time.perf_counter(), cpu_seconds()
-        open_report(browser, report)
-        opened = time.perf_counter() - start, cpu_seconds() - before
-        filters = (("Search", "1234"), ("Search", "7:1-50,000,000"), ("from", "5,000"))
-        return *opened, max(browser.execute_script(_FILTER, table, *typed) for typed in filters)
+            before = -1.0
+            while (now := spent()) > before + _IDLE_SECONDS:
+                before = now
+                time.sleep(1)
+            work(*arguments)
+            return spent() - before
+
+        opened = cost(open_report, browser, report)
+        return opened, max(cost(browser.execute_script, _FILTER, table, *typed) for typed in _TYPED)
 
 
 def main() -> None:
@@ -70,8 +74,8 @@ def main() -> None:
     arguments.add_argument("--keep", type=Path, help="a folder for the results, which later runs reuse")
     arguments.add_argument("--case", choices=list(CASES), action="append")
     chosen = arguments.parse_args()
-    print("| Job | Page (MB) | To write (CPU s) | Memory (GB) | To open (s) | (CPU s) | To filter (s) |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Job | Page (MB) | To write (CPU s) | Memory (GB) | To open (CPU s) | To filter (CPU s) |")
+    print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = chosen.keep or Path(scratch)
         small = folder / "small" if (folder / "small").exists() else small_results(folder)

@@ -161,7 +161,7 @@ def test_a_contig_zooms_and_a_point_opens_its_row(finished, browser):
         return [x - plot.clientWidth / 2, y - plot.clientHeight / 2].map(Math.round);"""
     offset = browser.execute_script(script, plot, [(locus.start + locus.end) / 2e6, locus.tmrca_years])
     ActionChains(browser).move_to_element_with_offset(plot, *offset).click().perform()
-    assert f"NORTH_00001 · 1 · {locus.start:,}" in wait_for(browser, "dialog h2").text
+    assert f"NORTH_00001 · contig 1 · start {locus.start:,}" in wait_for(browser, "dialog h2").text
 
 
 def test_names_stay_text_in_the_page_and_in_figures(finished, browser):

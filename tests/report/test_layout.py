@@ -51,7 +51,7 @@ def test_print_has_every_row_column_and_input(study, browser, paper, tmp_path):
 
 
 @pytest.mark.parametrize("width", [320, 768])
-def test_nothing_but_a_figure_scrolls_sideways_on_a_small_screen(finished, chromium, width):
+def test_nothing_scrolls_sideways_on_a_small_screen(finished, chromium, width):
     with phone(chromium, width):
         open_report(chromium, td.load(finished).report)
         chromium.execute_script("for (const it of document.querySelectorAll('details')) it.open = true")

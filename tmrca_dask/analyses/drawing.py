@@ -208,7 +208,7 @@ def broken(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def draw_panels(figure: Figure, titled: Sequence[tuple[str, Panel]], top: float = 0.55) -> None:
     """Panels that are alike share one legend."""
     across = 3 if len(titled) == 3 else min(len(titled), 2)
-    height = 2.6 if len(titled) == 1 else 2.0
+    height = max(2.6 if len(titled) == 1 else 2.0, *(0.14 * len(panel.y_names) for _, panel in titled))
     keys = []
     every = panels(figure, len(titled), across=across, height=height, top=top, left=0.95, gap=(0.95, 1.05))
     for axes, (title, panel) in zip(every, titled, strict=True):
@@ -249,6 +249,8 @@ def draw_panel(axes: Axes, panel: Panel, x_ticks: int) -> None:
             linear_axis(axes, which, ticks)
     if panel.downward:
         axes.invert_yaxis()
-    if not panel.y_label:
+    if panel.y_names:
+        named_rows(axes, [label(name, 10) for name in panel.y_names])
+    elif not panel.y_label:
         axes.set_yticks([])
         axes.spines["left"].set_visible(False)

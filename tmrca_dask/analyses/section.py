@@ -7,7 +7,7 @@ job's unit of time, and `contig` with `position`, or with `start` and `end`, is 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 Columns = dict[str, np.ndarray]
 """A table by column. An empty number is NaN, and empty text is ""."""
 
+RATES = {
+    "mutation_rate": "mutation rate",
+    "recombination": "recombination rate",
+    "generation_years": "generation time",
+}
 SPELLINGS = {
     "tmrca": "TMRCA",
     "ess": "ESS",
@@ -49,6 +54,10 @@ class Stored(Protocol):
     @property
     def params(self) -> Any:
         """This analysis's own `Params`, from that job."""
+
+    @property
+    def provenance(self) -> Any:
+        """The record of their run."""
 
     def row_count(self, table: str) -> int: ...
 
@@ -112,6 +121,8 @@ class Panel:
     """A shaded stretch of x."""
     downward: bool = False
     """Whether y counts from the top."""
+    y_names: Sequence[str] = ()
+    """For y = 0, 1, 2, ..., in place of numbers."""
 
 
 @dataclass(frozen=True)
@@ -168,6 +179,8 @@ class TableView:
     """Of a table that does not fit, the page holds the lowest and highest rows by this column."""
     within: str = ""
     """It does so for each value of this column."""
+    folded: bool = False
+    """For supporting detail: it is listed last and closed, and the page holds fewer of its rows."""
     flags: Flags | None = None
     links: Sequence[Link] = ()
     evidence: Sequence[Evidence] = ()
@@ -254,6 +267,11 @@ def estimate(row: Mapping[str, Any], stem: str, unit: TimeUnit) -> str:
     return f"{value} {unit.name}" + f" (95% interval {low} to {high})" * bool(low)
 
 
+def has_table(stored: Stored, table: str) -> bool:
+    """Whether it is stored, and has rows. Earlier versions stored fewer."""
+    return f"{table}.parquet" in stored.provenance.files and stored.row_count(table) > 0
+
+
 def one_row(stored: Stored, table: str, row: int) -> dict[str, Any]:
     return {name: values[0] for name, values in stored.columns(table, rows=np.array([row])).items()}
 
@@ -269,9 +287,16 @@ def scientific(rate: float) -> str:
     return f"{float(digits):g} \N{MULTIPLICATION SIGN} 10{raised}"
 
 
-def rates_sentence(job: Mapping[str, Any]) -> str:
+def rates_sentence(job: Mapping[str, Any], used: Collection[str] = ()) -> str:
+    """`used` has the keys of `uncertainty` that the analysis's intervals allow for."""
     years = f", and {job['generation_years']:g} years a generation" if "generation_years" in job else ""
-    return f"We assumed {scientific(job['mutation_rate'])} mutations per base per generation{years}."
+    doubts = [
+        f"{factor:g} for the {RATES[name]}"
+        for name, factor in job.get("uncertainty", {}).items()
+        if factor and factor > 1 and name in used and (name != "generation_years" or years)
+    ]
+    allowed = f" Intervals allow for errors of up to a factor of {', and '.join(doubts)}." * bool(doubts)
+    return f"We assumed {scientific(job['mutation_rate'])} mutations per base per generation{years}.{allowed}"
 
 
 def mask_sentence(job: Mapping[str, Any]) -> str:

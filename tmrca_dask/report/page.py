@@ -15,7 +15,7 @@ from typing import Any
 import jinja2
 import yaml
 
-from tmrca_dask.analyses.section import Block, Chart, Section, TableView, Track
+from tmrca_dask.analyses.section import Block, Chart, Section, TableView, Track, has_table
 from tmrca_dask.core import storage
 from tmrca_dask.report import figures, packing
 from tmrca_dask.report.evidence import PackedEvidence
@@ -43,7 +43,7 @@ class _Part:
     section: Section | None = None
     blocks: list[tuple[str, Any, Any]] = field(default_factory=list)
     """Each one's kind, the block, and what was made of it."""
-    undeclared: list[PackedTable] = field(default_factory=list)
+    folded: list[PackedTable] = field(default_factory=list)
     evidence: dict[str, PackedEvidence] = field(default_factory=dict)
     """By table."""
     faults: list[str] = field(default_factory=list)
@@ -52,28 +52,30 @@ class _Part:
         with self._apart("Its figures and findings"):
             self.section = figures.section_of(results)
         section = self.section or Section("", (), (), "", ())
-        for block in section.blocks:
+        stored = [name.removesuffix(".parquet") for name in results.provenance.files if ".parquet" in name]
+        undeclared = [
+            undeclared_view(name, section.flags(name)) for name in stored if name not in section.views
+        ]
+        for block in (*section.blocks, *undeclared):
             with self._apart(f"“{block.title}”"):
                 self._add(results, section, block)
-        stored = (name.removesuffix(".parquet") for name in results.provenance.files if ".parquet" in name)
-        for table in (table for table in stored if table not in section.views):
-            with self._apart(f"The table {table}"):
-                if results.row_count(table):
-                    self.undeclared.append(PackedTable(results, undeclared_view(table, section.flags(table))))
 
     def _add(self, results: StoredResults, section: Section, block: Block) -> None:
         made: Any = None
         if isinstance(block, Chart):
             made = figures.PackedChart(block)
         elif isinstance(block, TableView | Track):
-            if f"{block.table}.parquet" not in results.provenance.files or not results.row_count(block.table):
+            if not has_table(results, block.table):
                 return
             made = (
                 PackedTable(results, block)
                 if isinstance(block, TableView)
                 else PackedTrack(results, block, section.flags(block.table))
             )
-        self.blocks.append((type(block).__name__, block, made))
+        if isinstance(block, TableView) and block.folded:
+            self.folded.append(made)
+        else:
+            self.blocks.append((type(block).__name__, block, made))
         if isinstance(block, TableView) and block.evidence:
             self.evidence[made.id] = PackedEvidence(made)
 
@@ -90,7 +92,7 @@ class _Part:
 
     @property
     def packed(self) -> list[Any]:
-        return [*(made for _, _, made in self.blocks if made), *self.undeclared, *self.evidence.values()]
+        return [*(made for _, _, made in self.blocks if made), *self.folded, *self.evidence.values()]
 
     @property
     def alerts(self) -> list[str]:

@@ -15,7 +15,7 @@ from tmrca_dask.report.packing import pack
 from tmrca_dask.results.stored import StoredResults
 
 MOST_ROWS = 150_000
-MOST_UNDECLARED_ROWS = 10_000
+MOST_FOLDED_ROWS = 10_000
 PRINTED_ROWS = 100
 _WHOLE_PAGE_ROWS = 30
 _PAGE_ROWS = 15
@@ -24,14 +24,14 @@ _WORD_CHARACTERS = 32
 
 
 def undeclared_view(table: str, flags: Flags | None) -> TableView:
-    return TableView(table, table.replace("_", " ").capitalize(), "", {}, (), flags=flags)
+    return TableView(table, table.replace("_", " ").capitalize(), "", {}, (), flags=flags, folded=True)
 
 
 class PackedTable:
     def __init__(self, stored: StoredResults, view: TableView) -> None:
         self.stored, self.view = stored, view
         self.id = f"{stored.name}/{view.table}"
-        most_rows = MOST_ROWS if view.headings else MOST_UNDECLARED_ROWS
+        most_rows = MOST_FOLDED_ROWS if view.folded else MOST_ROWS
         with stored.parquet(view.table) as file:
             self.total_rows, schema = file.metadata.num_rows, file.schema_arrow
             self._by_extremes = bool(view.extremes) and self.total_rows > PRINTED_ROWS
@@ -175,13 +175,14 @@ class PackedTable:
             "order": fields.in_unit(view.order.lstrip("-"), self.cells),
             "ranged": fields.in_unit(view.extremes, self.cells),
             "evidence": bool(view.evidence),
+            "folded": view.folded,
             "descending": view.order.startswith("-"),
             "listed": list(map(asdict, self.listed)),
             "details": list(map(asdict, self.details)),
             "flags": {flag: text.replace("`", "") for flag, text in flags.items()},
             "links": [
                 {"table": other.id, "on": on}
-                for other in sorted(tables, key=lambda other: not other.view.headings)
+                for other in sorted(tables, key=lambda other: other.view.folded)
                 if other is not self and (on := self._shared(other))
             ],
             "holds": self.holds,

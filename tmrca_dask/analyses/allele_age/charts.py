@@ -45,13 +45,13 @@ class AgeCharts:
         )
 
     def featured(self, variant: str | None = None, population: str | None = None) -> np.ndarray:
-        """Sound rows of `ages` with the most carriers, of different variants as far as possible."""
+        """Sound rows of `ages` with chains and the most carriers, of different variants if possible."""
         chosen = variant or population
         rows = (
             dated_rows(self.stored, variant, population) if chosen else np.sort(self.stored_rows[self.shown])
         )
-        ages = self.stored.columns("ages", ("variant", "carriers", "flags"), rows)
-        order = np.lexsort((-ages["carriers"], ~self.flags.sound(ages["flags"])))
+        ages = self.stored.columns("ages", ("variant", "carriers", "flags", "ess"), rows)
+        order = np.lexsort((-ages["carriers"], ~self.flags.sound(ages["flags"]), np.isnan(ages["ess"])))
         leaders = order[np.sort(np.unique(ages["variant"][order], return_index=True)[1])]
         return np.sort(rows[list(dict.fromkeys([*leaders, *order]))[:_FEATURED_ROWS]])
 

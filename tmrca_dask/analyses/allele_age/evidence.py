@@ -31,8 +31,9 @@ class AgeEvidence:
 
     def haplotypes(self, rows: np.ndarray) -> Iterator[Panel | None]:
         sites = self._stored.columns("ages", ["position"], rows)["position"]
-        for site, (tracts, mutations) in zip(sites, self._arrays.tracts(rows), strict=True):
-            yield _tracts(site, tracts, mutations) if tracts["left_position"].size else None
+        found = self._arrays.tracts(rows)
+        for site, own in zip(sites, map(found.get, rows.tolist()), strict=True):
+            yield _tracts(site, *own) if own and own[0]["left_position"].size else None
 
     def traces(self, rows: np.ndarray) -> Iterator[Panel | None]:
         for replicates in self._arrays.chains_of(rows, TRACED_REPLICATES):

@@ -1,5 +1,6 @@
 """What the ages say, in sentences."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,15 +8,17 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age.overview import Overview, full_name
 from tmrca_dask.analyses.section import estimate, rounded, time_of
-from tmrca_dask.core.messages import counted
+from tmrca_dask.core.messages import counted, listed
+
+_NAMED_VARIANTS = 4
 
 
 def findings(ages: Overview) -> list[str]:
     if not ages.statuses:
         return ["There was no variant to date."]
     if ages.statuses.total() == 1:
-        return list(_one_age(ages, ages.row(0)))
-    return [*_many_ages(ages), *_undated(ages)]
+        return [*_one_age(ages, ages.row(0)), *_origins(ages)]
+    return [*_many_ages(ages), *_origins(ages), *_undated(ages)]
 
 
 def _one_age(ages: Overview, row: dict[str, Any]) -> Iterator[str]:
@@ -28,10 +31,9 @@ def _one_age(ages: Overview, row: dict[str, Any]) -> Iterator[str]:
         why = ", ".join(flag for flag in raised if flag in ages.flags.unsound)
         yield f"{name} has no age that can be quoted, as it is flagged {why}."
     else:
-        yield (
-            f"{name} has a frequency of {row['frequency']:.1%}. The time to its carriers' common ancestor is "
-            f"{estimate(row, 'tmrca', ages.unit)}."
-        )
+        if np.isfinite(row["frequency"]):
+            yield f"{name} has a frequency of {row['frequency']:.1%}."
+        yield f"The time to the carriers' common ancestor is {estimate(row, 'tmrca', ages.unit)}."
         if np.isfinite(time_of(row, "mutation_age", ages.unit)):
             yield f"The age of the mutation itself is {estimate(row, 'mutation_age', ages.unit)}."
         if np.isfinite(chance := row.get("sweep_probability", np.nan)):
@@ -86,6 +88,23 @@ def _described(ages: Overview, row: dict[str, Any]) -> str:
         else f"for {full_name(row['variant'], row['population'])}"
     )
     return f"{estimate(row, 'tmrca', ages.unit)} {which}"
+
+
+def _origins(ages: Overview) -> Iterator[str]:
+    if len(ages.origins) <= _NAMED_VARIANTS:
+        yield from ages.origins.values()
+        return
+    several = [
+        name
+        for name, count in Counter(ages.stored.columns("origins", ["variant"])["variant"]).items()
+        if count > 1
+    ]
+    which = (
+        f"{len(several):,} seem to have more than one: {listed(several)}"
+        if several
+        else "each seems to have one"
+    )
+    yield f"Of the {len(ages.origins):,} variants whose origins were sought, {which}."
 
 
 def _undated(ages: Overview) -> Iterator[str]:

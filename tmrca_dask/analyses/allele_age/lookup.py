@@ -42,8 +42,10 @@ class RowArrays:
         found = self._ragged("draws", "replicate_row", rows, ["star_generations"], most_replicates)
         return [[draws[:, np.isfinite(draws[0])] for draws in own["star_generations"]] for own in found]
 
-    def tracts(self, rows: np.ndarray) -> list[tuple[Columns, Columns]]:
-        """The first replicate's tracts, and their mutations, whose `mutation_tract` counts within them."""
+    def tracts(self, rows: np.ndarray) -> dict[int, tuple[Columns, Columns]]:
+        """By row, the first replicate's tracts, and their mutations, whose `mutation_tract` counts within
+        them. A row with no replicate is left out."""
+        rows = rows[self._take("draws", "replicate_row_count", rows) > 0]
         firsts = self._take("draws", "replicate_row_start", rows)
         ends = ("left_position", "right_position", "left_censored", "right_censored")
         mutations = self._ragged(
@@ -51,7 +53,20 @@ class RowArrays:
         )
         for own, start in zip(mutations, self._take("tracts", "tract_start", firsts), strict=True):
             own["mutation_tract"] -= start
-        return list(zip(self._ragged("tracts", "tract", firsts, ends), mutations, strict=True))
+        tracts = self._ragged("tracts", "tract", firsts, ends)
+        return dict(zip(rows.tolist(), zip(tracts, mutations, strict=True), strict=True))
+
+    def genealogies(self, variants: Sequence[str]) -> dict[str, Columns]:
+        """Of those variants that have one: its leaves, its joins in SciPy's linkage order, and its sites."""
+        stored = self._stored.arrays("genealogies")["variant"][:].tolist()  # type: ignore[index, union-attr]
+        entries = np.flatnonzero(np.isin(np.array(stored, object), list(variants)))
+        names = ("leaf_member", "join_left", "join_right", "join_generations", "haplotype")
+        trees = self._ragged("genealogies", "leaf", entries, names)
+        sites = self._take("genealogies", "site_position", entries)
+        return {
+            stored[entry]: tree | {"site_position": own}
+            for entry, tree, own in zip(entries, trees, sites, strict=True)
+        }
 
     def _ragged(
         self, store: str, dimension: str, rows: np.ndarray, names: Sequence[str], most: int | None = None

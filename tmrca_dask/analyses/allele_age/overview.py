@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tmrca_dask.analyses.allele_age.flags import FLAGS, UNSOUND
-from tmrca_dask.analyses.section import Flags, Stored, one_row, time_unit
+from tmrca_dask.analyses.allele_age.summary import origin_sentences
+from tmrca_dask.analyses.section import Flags, Stored, has_table, one_row, time_unit
 from tmrca_dask.inputs.samples import ALL
 
 # Results without `sweep_probability` come from a model that could date only sweeps.
@@ -17,10 +18,14 @@ _SWEEPS_ONLY = (
 )
 
 
-def flags_of(stored: Stored) -> Flags:
+def _has_sweep_probability(stored: Stored) -> bool:
     with stored.parquet("ages") as file:
-        if "sweep_probability" in file.schema_arrow.names:
-            return Flags(FLAGS, UNSOUND)
+        return "sweep_probability" in file.schema_arrow.names
+
+
+def flags_of(stored: Stored) -> Flags:
+    if _has_sweep_probability(stored):
+        return Flags(FLAGS, UNSOUND)
     return Flags(FLAGS | {"not_a_sweep": _SWEEPS_ONLY}, (*UNSOUND, "not_a_sweep"))
 
 
@@ -42,6 +47,11 @@ class Overview:
             self.raised.update(dict.fromkeys(flags.split(",") if flags else (), count))
         with stored.parquet("ages") as file:
             self.variants = pc.count_distinct(file.read(["variant"], use_threads=False)["variant"]).as_py()
+        self.origins = origin_sentences(stored.columns("origins")) if has_table(stored, "origins") else {}
+
+    @property
+    def has_network(self) -> bool:
+        return not self.stored.params.published and _has_sweep_probability(self.stored)
 
     def row(self, row: int) -> dict[str, Any]:
         return one_row(self.stored, "ages", row)

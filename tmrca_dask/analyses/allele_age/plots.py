@@ -1,11 +1,15 @@
 """The report's section on ages."""
 
+import numpy as np
+
 from tmrca_dask.analyses.allele_age.charts import AgeCharts
 from tmrca_dask.analyses.allele_age.evidence import AgeEvidence
 from tmrca_dask.analyses.allele_age.findings import findings
 from tmrca_dask.analyses.allele_age.methods import methods, references
+from tmrca_dask.analyses.allele_age.origin_plots import OriginPlots
 from tmrca_dask.analyses.allele_age.overview import Overview
 from tmrca_dask.analyses.section import (
+    SPELLINGS,
     Block,
     Chart,
     Evidence,
@@ -27,6 +31,7 @@ def section(stored: Stored) -> Section:
     evidence = _evidence(ages)
     figures = _charts(ages, evidence) if ages.done.size else []
     blocks = [*figures[:1], _ages_view(ages, evidence), *_glossary(ages), *_origins(ages), *figures[1:]]
+    blocks.append(_replicates_view(ages))
     return Section("Ages of alleles", findings(ages), blocks, methods(ages), references(ages))
 
 
@@ -47,8 +52,9 @@ def _evidence(ages: Overview) -> dict[str, Evidence]:
         ),
         "traces": Evidence(
             "The sampler's traces",
-            "Each colour is a chain, and they should overlap without drifting. They show the haplotype "
-            f"model's own age{'' if params.published else ', before it is calibrated'}.",
+            "Each colour is a chain, and they should overlap without drifting."
+            + " They show the age of a star genealogy, which is one step towards the estimate."
+            * (not params.published),
             plots.traces,
         ),
     }
@@ -101,7 +107,7 @@ def _charts(ages: Overview, evidence: dict[str, Evidence]) -> list[Block]:
 
 
 def _ages_view(ages: Overview, evidence: dict[str, Evidence]) -> TableView:
-    sampler = {"ess": "ESS", "rhat": "R\N{NON-BREAKING HYPHEN}hat"} if ages.stored.params.published else {}
+    sampler = {name: SPELLINGS[name] for name in ("ess", "rhat")} if ages.stored.params.published else {}
     return TableView(
         "ages",
         "Ages",
@@ -129,6 +135,9 @@ def _ages_view(ages: Overview, evidence: dict[str, Evidence]) -> TableView:
 
 
 def _origins(ages: Overview) -> list[Block]:
+    if not ages.origins:
+        return []
+    plots = OriginPlots(ages.stored)
     headings = {
         "variant": "Variant",
         "origin": "Origin",
@@ -139,7 +148,25 @@ def _origins(ages: Overview) -> list[Block]:
         "flags": "Flags",
     }
     caption = "Each variant's carriers in all of the populations, by the mutation that they descend from."
-    return [TableView("origins", "Origins", caption, headings, ("variant", "origin"), flags=ages.flags)]
+    populations = ages.stored.columns("origins", ["populations"])["populations"]
+    spaced = np.array([names.replace(",", ", ") for names in populations], object)
+    view = TableView(
+        "origins",
+        "Origins",
+        caption,
+        headings,
+        ("variant", "origin"),
+        flags=ages.flags,
+        evidence=plots.evidence(),
+        derived=lambda rows: {"populations": spaced[rows]},
+    )
+    return [view, plots.chart()]
+
+
+def _replicates_view(ages: Overview) -> TableView:
+    key = {"variant": "Variant", "population": "Population", "replicate": "Replicate"}
+    headings = key | _TMRCA | {"carriers": "Carriers", "ess": SPELLINGS["ess"], "flags": "Flags"}
+    return TableView("replicates", "Replicates", "", headings, list(key), folded=True, flags=ages.flags)
 
 
 def _glossary(ages: Overview) -> list[Block]:

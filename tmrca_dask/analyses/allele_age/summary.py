@@ -10,11 +10,12 @@ import pyarrow as pa
 from tmrca_dask.analyses.allele_age.flags import FLAGS, UNSOUND
 from tmrca_dask.analyses.contract import Summary
 from tmrca_dask.analyses.section import rounded
+from tmrca_dask.core.messages import counted, listed
 
 _MOST_ROWS = 40
 
 
-def summarise_ages(batches: Iterable[pa.RecordBatch]) -> Summary:
+def summarise_ages(batches: Iterable[pa.RecordBatch], origins: Iterable[pa.RecordBatch] = ()) -> Summary:
     shown: list[dict[str, Any]] = []
     statuses: Counter[str] = Counter()
     raised: Counter[str] = Counter()
@@ -28,11 +29,36 @@ def summarise_ages(batches: Iterable[pa.RecordBatch]) -> Summary:
     rows = [_cells(row, unit) for row in shown]
     used = [index < 4 or any(row[index] for row in rows) for index in range(len(header))]
     header, *rows = (list(compress(row, used)) for row in (header, *rows))
-    notes = [f"{flag}: {meaning}" for flag, meaning in FLAGS.items() if raised[flag]]
+    found = list(origins)
+    sentences = origin_sentences(pa.Table.from_batches(found).to_pydict()) if found else {}
+    named = {row["variant"] for row in shown}
+    notes = [sentence for variant, sentence in sentences.items() if variant in named]
+    notes += [f"{flag}: {meaning}" for flag, meaning in FLAGS.items() if raised[flag]]
     if statuses.total() > len(shown):
         counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
         notes.insert(0, f"These are the first {len(shown)} of {statuses.total():,} rows: {counts}.")
     return Summary(header, rows, notes)
+
+
+def origin_sentences(origins: Mapping[str, Any]) -> dict[str, str]:
+    """By variant, from the columns of `origins`."""
+    grouped: dict[str, list[tuple[int, list[str], str]]] = {}
+    for variant, carriers, populations, flags in zip(
+        *(origins[name] for name in ("variant", "carriers", "populations", "flags")), strict=True
+    ):
+        grouped.setdefault(variant, []).append((int(carriers), (populations or "").split(","), flags or ""))
+    sentences = {}
+    for variant, own in grouped.items():
+        if len(own) > 1:
+            each = "; ".join(f"{counted(count, 'carrier')} in {listed(names, 4)}" for count, names, _ in own)
+            text = f"{len(own)} origins ({each})"
+        else:
+            shared = len(own[0][1])
+            text = "one origin" + f", shared by {shared} populations" * (shared > 1)
+        if any("origins_uncertain" in flags for *_, flags in own):
+            text += f", or {'one older variant' if len(own) > 1 else 'several'}: the data cannot tell"
+        sentences[variant] = f"{variant}: {text}."
+    return sentences
 
 
 def _cells(row: Mapping[str, Any], unit: str) -> list[str]:

@@ -290,6 +290,8 @@ function series({ kind, x, y, colour, name, size = 1, symbol = "circle" }, index
 }
 
 function plot(element, panel, more = {}) {
+  const names = panel.y_names ?? [];
+  element.style.minHeight = `${14 * names.length + 72}px`;
   const chart = echarts.getInstanceByDom(element) ?? echarts.init(element);
   const values = (which) => panel.layers.flatMap((layer) => Array.from(layer[which]));
   const narrow = element.clientWidth < 600;
@@ -301,6 +303,11 @@ function plot(element, panel, more = {}) {
   const xAxis = { min: "dataMin", max: "dataMax", ...axis(panel.x_label, panel.log_x, values("x"), narrow) };
   if (!panel.log_x) Object.assign(xAxis.axisLabel, { showMinLabel: false, showMaxLabel: false });
   const yAxis = axis(panel.y_label, panel.log_y, values("y"), !panel.log_y);
+  if (!panel.y_label) Object.assign(yAxis, { min: "dataMin", max: "dataMax" });
+  if (names.length) {
+    const axisLabel = { customValues: [...names.keys()], formatter: (at) => names[at], fontSize: 11 };
+    Object.assign(yAxis, { min: -0.6, max: names.length - 0.4, axisLabel, axisTick: { show: false } });
+  }
   chart.setOption(
     {
       animation: false,
@@ -308,7 +315,7 @@ function plot(element, panel, more = {}) {
       legend: { top: 0, right: 0, itemWidth: 14, itemHeight: 8, textStyle: { fontSize: 11 } },
       grid: { left: 8, right: 14, top: 28, bottom: more.dataZoom ? 80 : 44 },
       xAxis,
-      yAxis: { ...yAxis, show: Boolean(panel.y_label), inverse: panel.downward },
+      yAxis: { ...yAxis, show: Boolean(panel.y_label || names.length), inverse: panel.downward },
       series: [...panel.layers.map(series), marker],
       ...more,
     },
@@ -452,12 +459,12 @@ function showLinks(table, row, body) {
       const wanted = table.columns[here].plain(row);
       return kept.filter(other.columns[there].where((text) => text === wanted));
     }, other.rows);
-    if (!rows.length && !(other.holds && other.key.length)) continue;
+    if (!rows.length && (!other.holds || other.folded)) continue;
     const holder = make("div", { className: "rows" });
     const listing = make("div", { className: `listing fit-${other.index}` }, holder);
     listing.append(make("p", { className: "caption", textContent: other.holds }));
     const title = [other.title, make("span", {}, other.analysis === table.analysis ? "" : other.analysis)];
-    if (other.key.length) body.append(make("h3", {}, ...title), listing);
+    if (!other.folded) body.append(make("h3", {}, ...title), listing);
     else body.append(make("details", {}, make("summary", {}, ...title), listing));
     const view = showTable(other, holder, rows);
     body.addEventListener("leave", () => view.destroy());
@@ -518,10 +525,13 @@ async function follow() {
   if (!table) return dialog.close();
   const row = table.columns._row.codes.indexOf(Number(asked.get("row")));
   const names = table.key.length ? table.key : table.listed.slice(0, 2).map(({ value, low }) => value || low);
-  const title =
-    row < 0 ? "A row that this page does not hold" : names.map((it) => table.columns[it].text(row));
+  const named = (name) => {
+    const text = table.columns[name].text(row);
+    return /^[\d,]+$/.test(text) ? `${name} ${text}` : text;
+  };
+  const title = row < 0 ? "A row that this page does not hold" : names.map(named).join(" · ");
   const heading = make("h2", { id: "row-title" }, make("span", {}, `${table.analysis}: ${table.title}`));
-  heading.append([title].flat().join(" · "));
+  heading.append(title);
   const body = make("div");
   const buttons = [
     dialog.open && button("Back", () => history.back()),
