@@ -17,7 +17,7 @@ from tests.support.browser import open_report, wait_for
 from tests.support.enlarging import many_ages, many_loci
 from tests.support.page import Listing, plots, press
 from tmrca_dask.analyses.section import rounded
-from tmrca_dask.cli.draw import app
+from tmrca_dask.cli import app
 from tmrca_dask.report import tables
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -189,8 +189,8 @@ def test_100_000_ages_fit_and_any_of_them_can_be_found_and_drawn(alone, chromium
     assert shown.cells("Variant") == [names[-1]]
     dialog = shown.open()
     assert "too large for this row's plots" in dialog.text
-    program, verb, *arguments = shlex.split(dialog.find_element(By.CLASS_NAME, "command").text)
-    assert (program, verb) == ("tmrca", "draw")
+    program, *arguments = shlex.split(dialog.find_element(By.CLASS_NAME, "command").text)
+    assert program == "tmrca"
     assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
     assert (folder.parent / "figures/ages-ages-row-99999.pdf").read_bytes().startswith(b"%PDF")
 

@@ -21,7 +21,7 @@ import tmrca_dask as td
 from tests.support.enlarging import many_loci, rewrite
 from tmrca_dask.analyses import drawing
 from tmrca_dask.analyses.allele_age.charts import AgeCharts
-from tmrca_dask.cli.draw import app
+from tmrca_dask.cli import app
 from tmrca_dask.report import page, selection
 from tmrca_dask.report.fields import Cells
 from tmrca_dask.results.paths import OutputPaths
@@ -42,7 +42,8 @@ def words(text):
 
 
 def unpacked(text, name):
-    return json.loads(gzip.decompress(base64.b64decode(re.search(f'packed="{name}">([^<]*)', text)[1])))
+    packed = re.search(f'packed="{name}">([^<]*)', text)[1]
+    return json.loads(gzip.decompress(base64.b64decode(packed)).partition(b"\n")[0])
 
 
 def test_a_table_that_no_analysis_declares_is_shown_and_linked(alone):
@@ -147,7 +148,7 @@ def test_a_page_shrinks_to_its_limit_and_says_what_it_holds(alone, monkeypatch):
     text = written(folder.parent)
     assert 0.97 * limit < len(text.encode()) <= limit
     held = re.search(r"This page holds ([\d,]+) of the 40,000 rows", text)[1]
-    assert len(unpacked(text, "loci/loci")["_row"]["codes"]) == int(held.replace(",", ""))
+    assert unpacked(text, "loci/loci")["rows"] == int(held.replace(",", ""))
 
     monkeypatch.setattr(page, "LIMIT_BYTES", 0)
     assert "This plot holds the first 1 of the 4 groups, and one point in" in written(folder.parent)
@@ -197,11 +198,12 @@ def test_draw_takes_a_row_of_any_analysis(finished, tmp_path):
     candidate = results["scan"].table("candidates").iloc[0]
     for row, title in {
         ("ages", "ages", "variant=1:1000000:G", "population=NORTH"): "Posterior distribution",
+        ("ages", "ages", "row=1"): "The sampler's traces",
         ("loci", "groups", "group=SOUTH_00051"): "Fitted distribution of times",
         ("loci", "loci", "group=SOUTH_00051", "start=500000"): "SOUTH_00051, 1, 500,000, 502,000",
         ("scan", "candidates", f"variant={candidate.variant}", f"population={candidate.population}"): "iHS",
     }.items():
-        arguments = [str(finished), *row, "-o", str(tmp_path / "row.svg")]
+        arguments = ["draw", str(finished), *row, "-o", str(tmp_path / "row.svg")]
         assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
         assert title in (tmp_path / "row.svg").read_text("utf-8")
 
@@ -216,12 +218,13 @@ def test_draw_takes_a_row_of_any_analysis(finished, tmp_path):
         ("ages ages population=EAST", "No row of ages has population=EAST"),
         ("ages ages population=NORTH", "2 rows of ages match. Name one by its variant, population"),
         ("ages ages population=NORTH variant=1:5:G", "It was skipped: the genomes have no variant"),
+        ("ages ages row=4", "count from 0 to 3"),
         ("ages ages -o row.doc", r"\.pdf, \.svg or \.png"),
     ],
 )
 def test_draw_names_what_is_wrong(finished, arguments, message):
     with pytest.raises(td.InputError, match=message):
-        CliRunner().invoke(app, [str(finished), *arguments.split()], catch_exceptions=False)
+        CliRunner().invoke(app, ["draw", str(finished), *arguments.split()], catch_exceptions=False)
 
 
 def test_a_faulty_figure_costs_only_itself(alone, monkeypatch, caplog):

@@ -15,7 +15,9 @@ def draw(
     table: Annotated[str, typer.Argument(help="Such as ages, loci, groups or candidates.")],
     key: Annotated[
         list[str] | None,
-        typer.Argument(metavar="COLUMN=VALUE...", help="Such as variant=2:136608646:A population=CEU."),
+        typer.Argument(
+            metavar="COLUMN=VALUE...", help="Such as variant=2:136608646:A population=CEU, or row=0."
+        ),
     ] = None,
     output: Annotated[
         str | None,

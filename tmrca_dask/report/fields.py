@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from tmrca_dask.analyses.section import SPELLINGS, Columns, Flags, rounded
 from tmrca_dask.core.storage import redact
@@ -27,9 +28,9 @@ class Cells:
     @classmethod
     def of(cls, values: np.ndarray) -> "Cells":
         if values.dtype.kind not in "iuf":
-            index: dict[str, int] = {}
-            codes = np.array([index.setdefault(text, len(index)) if text else np.nan for text in values])
-            texts = [redact(text) if "://" in text else text for text in index]
+            index, distinct = pd.factorize(np.where(values == "", None, values))
+            codes = np.where(index < 0, np.nan, index)
+            texts = [redact(text) if "://" in text else text for text in distinct]
             return cls("text", codes, np.array(texts, object))
         numbers = np.where(np.isfinite(values), values, np.nan)
         # Positions and counts arrive as floats where some are empty, and must not be rounded.
@@ -53,19 +54,15 @@ class Cells:
             return len(f"{np.nanmax(abs(self.codes), initial=0):,.0f}")
         return max(map(len, " ".join(self.levels).split()), default=0)
 
-    def packed(self, rows: np.ndarray) -> dict[str, Any]:
-        codes, levels = self.codes[rows], self.levels
+    def of_rows(self, rows: np.ndarray) -> "Cells":
+        """With only the levels that they use."""
+        codes = self.codes[rows]
+        if self.kind == "whole":
+            return Cells(self.kind, codes, self.levels)
         known = ~np.isnan(codes)
-        if self.kind != "whole":
-            used, codes[known] = np.unique(codes[known].astype(int), return_inverse=True)
-            levels = levels[used]
-        numbers = codes[known].astype(np.int64)
-        steps = np.diff(numbers, prepend=0)
-        # Sorted columns, such as positions, shrink severalfold as steps.
-        stepped = bool(numbers.size and np.median(abs(steps)) < numbers.std() / 4)
-        listed = np.full(codes.size, None)
-        listed[known] = steps if stepped else numbers
-        return {"kind": self.kind, "levels": levels.tolist(), "codes": listed.tolist(), "stepped": stepped}
+        used = np.bincount(codes[known].astype(int), minlength=self.levels.size) > 0
+        codes[known] = (np.cumsum(used) - 1)[codes[known].astype(int)]
+        return Cells(self.kind, codes, self.levels[used])
 
 
 def three_figures(values: np.ndarray) -> np.ndarray:

@@ -3,8 +3,12 @@
 import base64
 import gzip
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
+
+import numpy as np
+
+from tmrca_dask.report.fields import Cells
 
 
 class Packed(Protocol):
@@ -15,10 +19,35 @@ class Packed(Protocol):
         """To about this share of its size. False if it can be no smaller."""
 
 
-def pack(value: Any) -> str:
-    """As JSON, gzipped, in base 64, in which no text of a user's can end its element."""
-    text = json.dumps(value, separators=(",", ":"), allow_nan=False)
-    return base64.b64encode(gzip.compress(text.encode(), compresslevel=5, mtime=0)).decode()
+def pack(value: Any, binary: bytes = b"") -> str:
+    """A line of JSON and then the bytes, gzipped, in base 64, in which no user's text can end its element."""
+    line = json.dumps(value, separators=(",", ":"), allow_nan=False).encode() + b"\n"
+    return base64.b64encode(gzip.compress(line + binary, compresslevel=4, mtime=0)).decode()
+
+
+def pack_columns(columns: Mapping[str, Cells], rows: np.ndarray) -> str:
+    """Each code becomes a count: 0 if it is empty, and else 1, 2, 3, 4, ... for 0, -1, 1, -2, ... A column
+    is stored as the lowest byte of each count, then the next, for as many planes as it needs."""
+    described, planes = {}, []
+    for name, whole in columns.items():
+        cells = whole.of_rows(rows)
+        known = ~np.isnan(cells.codes)
+        numbers = cells.codes[known].astype(np.int64)
+        steps = np.diff(numbers, prepend=0)
+        # Sorted columns, such as positions, shrink severalfold as steps.
+        if stepped := bool(numbers.size and np.median(abs(steps)) < numbers.std() / 4):
+            numbers = steps
+        counts = np.zeros(rows.size, "<u8")
+        counts[known] = 2 * abs(numbers) + (numbers >= 0)
+        depth = -(-int(counts.max(initial=0)).bit_length() // 8)
+        planes.append(counts.view(np.uint8).reshape(-1, 8)[:, :depth].T.tobytes())
+        described[name] = {
+            "kind": cells.kind,
+            "levels": list(cells.levels),
+            "stepped": stepped,
+            "planes": depth,
+        }
+    return pack({"rows": rows.size, "columns": described}, b"".join(planes))
 
 
 def fit(blocks: Sequence[Packed], room_bytes: int) -> None:

@@ -16,6 +16,7 @@ from tmrca_dask.results.stored import StoredResults
 
 
 def row_chart(stored: StoredResults, table: str, key: Mapping[str, Any]) -> Chart:
+    """`key` has values of the row's columns, or else only `row`, its number."""
     section = section_of(stored)
     if table not in section.views:
         raise InputError(
@@ -52,6 +53,10 @@ def row_chart(stored: StoredResults, table: str, key: Mapping[str, Any]) -> Char
 def _find(stored: StoredResults, view: TableView, key: Mapping[str, Any]) -> np.ndarray:
     with stored.parquet(view.table) as file:
         names = file.schema_arrow.names
+        if list(key) == ["row"] and str(key["row"]).isdecimal():
+            if int(key["row"]) >= file.metadata.num_rows:
+                raise InputError(f"The rows of {view.table} count from 0 to {file.metadata.num_rows - 1:,}.")
+            return np.array([int(key["row"])])
         for name in key.keys() - set(names):
             raise InputError(f"{view.table} has no column {quoted(name)}.{suggestion(name, names)}")
         rows = selection.matching(file, key)

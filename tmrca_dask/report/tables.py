@@ -11,10 +11,10 @@ from tmrca_dask.analyses.section import Flags, TableView
 from tmrca_dask.core.messages import counted
 from tmrca_dask.report import fields, selection
 from tmrca_dask.report.fields import Cells, Field
-from tmrca_dask.report.packing import pack
+from tmrca_dask.report.packing import pack_columns
 from tmrca_dask.results.stored import StoredResults
 
-MOST_ROWS = 150_000
+MOST_ROWS = 120_000
 MOST_FOLDED_ROWS = 10_000
 PRINTED_ROWS = 100
 _WHOLE_PAGE_ROWS = 30
@@ -160,7 +160,7 @@ class PackedTable:
         # Stored order is that of the genome, in which columns pack best.
         held = np.sort(self._held)
         columns = {"_row": Cells.of(self._ranked.rows)} | self.cells
-        return pack({name: cells.packed(held) for name, cells in columns.items()})
+        return pack_columns(columns, held)
 
     def declaration(self, tables: Sequence["PackedTable"]) -> dict[str, Any]:
         view = self.view

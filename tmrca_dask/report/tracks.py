@@ -9,7 +9,7 @@ from tmrca_dask.analyses.section import Columns, Flags, Track
 from tmrca_dask.core.messages import counted
 from tmrca_dask.report import fields, selection
 from tmrca_dask.report.fields import Cells
-from tmrca_dask.report.packing import pack
+from tmrca_dask.report.packing import pack_columns
 from tmrca_dask.results.stored import StoredResults
 
 MOST_POINTS = 1_000_000
@@ -75,7 +75,7 @@ class PackedTrack:
 
     @cached_property
     def data(self) -> str:
-        return pack({name: cells.packed(self._held) for name, cells in self._cells.items()})
+        return pack_columns(self._cells, self._held)
 
     def declaration(self) -> dict[str, Any]:
         track, name = self.track, self.stored.name

@@ -4,7 +4,6 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from tmrca_dask.analyses.allele_age.flags import FLAGS, UNSOUND
 from tmrca_dask.analyses.allele_age.summary import origin_sentences
@@ -46,7 +45,10 @@ class Overview:
         for flags, count in Counter(ages["flags"]).items():
             self.raised.update(dict.fromkeys(flags.split(",") if flags else (), count))
         with stored.parquet("ages") as file:
-            self.variants = pc.count_distinct(file.read(["variant"], use_threads=False)["variant"]).as_py()
+            # A set of millions of names would take ten times the memory of their hashes.
+            batches = file.iter_batches(columns=["variant"], use_threads=False)
+            hashes = (hash(name) for batch in batches for name in batch[0].to_pylist())
+            self.variants = np.unique(np.fromiter(hashes, np.int64)).size
         self.origins = origin_sentences(stored.columns("origins")) if has_table(stored, "origins") else {}
 
     @property

@@ -23,22 +23,29 @@ function menu(ariaLabel, texts, first) {
 
 // Data: a column has a code for each row, which is an index into its levels, or else a whole number.
 
+// The formats are described in packing.py.
 async function unpack(id) {
   const source = [...document.querySelectorAll("[data-packed]")].find((it) => it.dataset.packed === id);
-  if (!source) return {};
+  if (!source) return [{}];
   const text = atob(source.textContent);
-  const bytes = new Uint8Array(text.length);
-  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  const packed = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) packed[index] = text.charCodeAt(index);
+  const stream = new Response(packed).body.pipeThrough(new DecompressionStream("gzip"));
+  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const end = bytes.indexOf(10);
+  return [JSON.parse(new TextDecoder().decode(bytes.subarray(0, end))), bytes.subarray(end + 1)];
 }
 
 class Column {
-  constructor({ kind, levels, codes, stepped }) {
-    Object.assign(this, { kind, levels, codes: new Float64Array(codes.length) });
-    for (let row = 0, sum = 0; row < codes.length; row++) {
-      sum = (stepped ? sum : 0) + codes[row];
-      this.codes[row] = codes[row] === null ? Number.NaN : sum;
+  constructor({ kind, levels, stepped, planes }, bytes, rows) {
+    const codes = new Float64Array(rows);
+    for (let row = 0, sum = 0; row < rows; row++) {
+      let count = 0;
+      for (let plane = planes - 1; plane >= 0; plane--) count = 256 * count + bytes[plane * rows + row];
+      sum = (stepped ? sum : 0) + (bytes[row] & 1 ? (count - 1) / 2 : 0 - count / 2);
+      codes[row] = count ? sum : Number.NaN;
     }
+    Object.assign(this, { kind, levels, codes });
     if (kind === "real") this.numbers = levels.map((level) => Number(level.replaceAll(",", "")));
   }
 
@@ -72,20 +79,18 @@ class Column {
 }
 
 async function load(declared) {
-  const packed = Object.entries(await unpack(declared.id));
-  const columns = Object.fromEntries(packed.map(([name, column]) => [name, new Column(column)]));
-  return { ...declared, columns, rows: Array.from(columns._row.codes.keys()) };
+  let [{ rows, columns }, bytes] = await unpack(declared.id);
+  for (const [name, described] of Object.entries(columns)) {
+    columns[name] = new Column(described, bytes, rows);
+    bytes = bytes.subarray(described.planes * rows);
+  }
+  return { ...declared, columns, rows: Array.from({ length: rows }, (_, row) => row) };
 }
 
 function fieldText({ columns }, { value, low, high }, row) {
   const [middle, from, to] = [value, low, high].map((name) => columns[name]?.text(row));
   if (!from) return middle ?? "";
   return middle ? `${middle} (${from} to ${to})` : `${from} to ${to}`;
-}
-
-// A row's first and last positions.
-function place({ position, start, end }, row) {
-  return [position ?? start, position ?? end].map((column) => column?.number(row));
 }
 
 const address = (id, storedRow) => `#${new URLSearchParams({ table: id, row: storedRow })}`;
@@ -99,20 +104,20 @@ const sameContig = (one, other) => one.replace(/^chr/i, "") === other.replace(/^
 
 // Tables
 
+// A word may be part of any text, a region, or a position within the row's place.
 function searchTests({ columns }, text) {
+  const [first, last] = [columns.position ?? columns.start, columns.position ?? columns.end];
+  const overlaps = (from, to) => (row) => first?.codes[row] <= to && last?.codes[row] >= from;
+  const texts = Object.keys(columns).filter((name) => columns[name].kind === "text" && name !== "_verdict");
   const words = text.toLowerCase().split(/\s+/).filter(Boolean);
-  return words.map((word) => {
-    const region = columns.contig && parseRegion(word);
+  return words.flatMap((word) => {
+    const [region, bare] = [columns.contig && parseRegion(word), word.replaceAll(",", "")];
     if (region) {
       const onContig = columns.contig.where((name) => sameContig(name.toLowerCase(), region.contig));
-      const [first, last] = [columns.position ?? columns.start, columns.position ?? columns.end];
-      return (row) => onContig(row) && first?.number(row) <= region.to && last?.number(row) >= region.from;
+      return [onContig, overlaps(region.from, region.to)];
     }
-    const bare = word.replaceAll(",", "");
-    const searched = Object.entries(columns).filter(([name, { kind }]) =>
-      kind === "text" ? name !== "_verdict" : /^\d+$/.test(bare) && /^(position|start|end)$/.test(name),
-    );
-    const tests = searched.map(([, column]) => column.where((cell) => cell.toLowerCase().includes(bare)));
+    const tests = texts.map((name) => columns[name].where((cell) => cell.toLowerCase().includes(bare)));
+    if (/^\d+$/.test(bare)) tests.push(overlaps(Number(bare), Number(bare)));
     return (row) => tests.some((test) => test(row));
   });
 }
@@ -432,6 +437,11 @@ async function showTrack(declared, holder, focus) {
 
 const shellWord = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
+function drawCommand(table, key) {
+  const words = [table.analysis, table.name, ...key].map(shellWord);
+  return make("pre", { className: "command", textContent: [atlas.command, ...words].join(" ") });
+}
+
 function rowValues(table, row) {
   const listed = new Set(table.listed.map(({ value, low }) => value || low));
   const items = table.details.map((field) => {
@@ -475,7 +485,7 @@ async function showRow(table, row, body) {
   const { columns } = table;
   body.append(...rowWarnings(table, row), rowValues(table, row));
   table.plots ??= unpack(`${table.id}/evidence`);
-  const panels = (await table.plots)[columns._row.codes[row]];
+  const panels = (await table.plots)[0][columns._row.codes[row]];
   const grid = body.appendChild(make("div", { className: "plots" }));
   const elements = (panels ?? []).map(({ title, caption }) => {
     const element = make("div", { className: "plot", role: "img", ariaLabel: title });
@@ -484,25 +494,17 @@ async function showRow(table, row, body) {
   });
   for (const [index, element] of elements.entries()) plot(element, panels[index]);
   const absent = table.evidence && !panels && (columns.status?.text(row) ?? "done") === "done";
-  const words = [
-    table.analysis,
-    table.name,
-    ...table.key.map((name) => `${name}=${columns[name].plain(row)}`),
-  ];
-  const command = [
-    make(
-      "h3",
-      {},
-      absent ? "The job is too large for this row's plots. This draws them:" : "To save this row's plots",
-    ),
-    make("pre", { className: "command", textContent: [atlas.command, ...words.map(shellWord)].join(" ") }),
-  ];
+  const key = table.key.map((name) => `${name}=${columns[name].plain(row)}`);
+  const why = absent
+    ? "The job is too large for this row's plots. This draws them"
+    : "To save this row's plots";
+  const command = [make("h3", {}, why), drawCommand(table, key)];
   if (absent) body.append(...command);
   showLinks(table, row, body);
   const stretches = make("div");
   if (table.evidence) body.append(stretches);
   else grid.after(stretches);
-  const [start, end] = place(columns, row);
+  const [start, end] = ["start", "end"].map((name) => (columns.position ?? columns[name])?.number(row));
   let placed = false;
   for (const track of atlas.tracks) {
     if (track.analysis !== table.analysis || !columns[track.within] || !columns.contig || !(end > 0))
@@ -540,17 +542,26 @@ async function follow() {
   dialog.append(make("header", {}, heading, ...buttons), body);
   if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
-  if (row < 0) body.append(table.holds);
+  if (row < 0)
+    body.append(table.holds, " This draws it:", drawCommand(table, [`row=${Number(asked.get("row"))}`]));
   else await showRow(table, row, body);
   body.dataset.ready = "";
 }
 
 async function start() {
-  atlas = await unpack("atlas");
+  [atlas] = await unpack("atlas");
   const loaded = await Promise.all(atlas.tables.map(load));
   for (const [index, table] of loaded.entries()) tables.set(table.id, Object.assign(table, { index }));
   for (const listing of document.querySelectorAll("[data-table]")) {
-    const view = showTable(tables.get(listing.dataset.table), listing.querySelector(".rows"));
+    const table = tables.get(listing.dataset.table);
+    const view = showTable(table, listing.querySelector(".rows"));
+    if (table.holds && !table.folded) {
+      const command = drawCommand(
+        table,
+        table.key.map((name) => `${name}=VALUE`),
+      );
+      listing.append(make("div", { className: "caption on-screen" }, "To draw any row:", command));
+    }
     addEventListener("beforeprint", () => printWhole(view));
   }
   for (const block of document.querySelectorAll("[data-track]")) {
