@@ -27,6 +27,7 @@ lint: .venv/.dev
 
 # These need uv. Each makes an environment of its own, with no constraints. The tools for testing stay new.
 test-lowest:
+	mkdir -p build
 	uv pip compile pyproject.toml --extra simulate --extra s3 --extra gateway --resolution lowest-direct \
 		--no-deps --python-version 3.11 --quiet --no-header --no-annotate --output-file build/lowest.txt
 	uv venv --quiet --clear --python 3.11 build/lowest

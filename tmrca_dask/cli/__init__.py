@@ -41,6 +41,7 @@ def main() -> None:
     # A small job would notice both: a last collection, and starting threads that it never uses.
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # Collecting takes an eighth of the time of compiling otherwise.
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the locale cannot spell must not end a run.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -66,4 +67,7 @@ def _explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError):
         return f"{error}. Finished work is kept: mend this, then run the same command again."
+    if isinstance(error, UnicodeEncodeError):
+        letters = error.object[error.start : error.end]
+        return f"This locale cannot spell {letters!a}, as in a path. Set PYTHONUTF8=1, and run it again."
     return f"{type(error).__name__}: {error}\nThis was not foreseen. Add --verbose for a traceback to report."
