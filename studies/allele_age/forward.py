@@ -15,14 +15,21 @@ SCALE = 4
 """The population is so many times smaller than it stands for, and everything happens that much faster."""
 HARM = 0.005
 """Of each harmful mutation, per copy."""
+SPLIT_GENERATIONS = 2_000
 
 
 @dataclass(frozen=True)
 class Forces:
+    demes: int = 1
+    """In a chain. They share the scenario's size, and the first is sampled."""
     migrants: float = 0.0
-    """4 N m between two demes, which share the scenario's size."""
+    """4 N m between neighbours. With none, the demes split SPLIT_GENERATIONS before the allele arose."""
     from_abroad: bool = False
-    """The allele arises in the deme that is not sampled."""
+    """The allele arises in the last deme."""
+    pooled: bool = False
+    """All demes are sampled."""
+    admixture: float = 0.0
+    """The last deme's share in a pulse into the first, once the allele has reached its frequency there."""
     conversions: float = 0.0
     """Gene conversions of 300 bases for each crossover."""
     selfing: float = 0.0
@@ -32,7 +39,7 @@ class Forces:
 
 def simulate_forward(scenario: Scenario, forces: Forces, seed: int) -> Simulated:
     (population,), length_bp, rng = scenario.populations, scenario.length_bp, np.random.default_rng(seed)
-    site, size = length_bp // 2, round(scenario.history[0].size / SCALE / (2 if forces.migrants else 1))
+    site, size = length_bp // 2, round(scenario.history[0].size / SCALE / forces.demes)
     rate, migration = scenario.recombination_rate * SCALE, forces.migrants / (4 * size)
     with tempfile.TemporaryDirectory() as folder:
         constants = {
@@ -44,7 +51,10 @@ def simulate_forward(scenario: Scenario, forces: Forces, seed: int) -> Simulated
             "ADVANTAGE": np.expm1(population.sweep.advantage * SCALE),
             "FREQUENCY": population.sweep.frequency,
             "MIGRATION": migration,
-            "ORIGIN": int(forces.from_abroad),
+            "DEMES": forces.demes,
+            "ORIGIN": (forces.demes - 1) * forces.from_abroad,
+            "POOLED": int(forces.pooled),
+            "ADMIXTURE": forces.admixture,
             "CONVERSION_SHARE": forces.conversions / (1 + forces.conversions),
             "SELFING": forces.selfing,
             "HARM": 2 * HARM * SCALE,
@@ -59,7 +69,9 @@ def simulate_forward(scenario: Scenario, forces: Forces, seed: int) -> Simulated
         )
         trees = tskit.load(f"{folder}/sweep.trees")
 
-    people = rng.choice(trees.samples(1).reshape(-1, 2), population.haplotypes // 2, replace=False)
+    people = rng.choice(
+        trees.samples(None if forces.pooled else 1).reshape(-1, 2), population.haplotypes // 2, replace=False
+    )
     trees = trees.simplify(people.ravel(), keep_input_roots=True, filter_populations=False)
     (variant,) = trees.variants(left=site, right=site + 1)
     carriers = np.flatnonzero(variant.genotypes)
@@ -76,8 +88,11 @@ def simulate_forward(scenario: Scenario, forces: Forces, seed: int) -> Simulated
     # Before the sweep, selfing acts as fewer individuals and fewer crossovers.
     inbreeding = forces.selfing / (2 - forces.selfing)
     demography = msprime.Demography.from_tree_sequence(trees, initial_size=size / (1 + inbreeding))
-    if migration:
-        demography.set_symmetric_migration_rate(["p1", "p2"], migration)
+    for deme in range(1, forces.demes):
+        demography.set_symmetric_migration_rate([deme, deme + 1], migration)
+        if not migration:
+            split = trees.max_root_time + SPLIT_GENERATIONS / SCALE
+            demography.add_mass_migration(split, source=deme + 1, dest=1, proportion=1)
     seeds = rng.integers(1, 2**31, 2)
     trees = msprime.sim_ancestry(
         initial_state=trees.delete_sites(range(trees.num_sites)),

@@ -46,7 +46,7 @@ class Events(NamedTuple):
     what: np.ndarray
     """int32[events, 3]: the kind, the slot that changes, and the slot that it copies."""
     where: np.ndarray
-    """[events, 2], in mutability."""
+    """[events, 2]: the two ends in mutability or, for a mutation, its place and rough time."""
     slots: int
     tmrca_generations: np.ndarray
     """At the site, of the sampled non-carriers and of the carriers that `dated` marks."""
@@ -285,13 +285,13 @@ def _mutate(
 ) -> None:
     length = span[a, TO] - span[a, FROM]
     clock[0] -= length * (now - span[a, SINCE]) * (1 + sequence.conversions)
-    span[a, SINCE] = now
+    middle, span[a, SINCE] = (span[a, SINCE] + now) / 2, now
     while clock[0] < 0:
         clock[0] += rng.standard_exponential()
         place = span[a, FROM] + length * rng.random()
         kind = MUTATE if rng.random() * (1 + sequence.conversions) < 1 else CONVERT
         end = min(place + sequence.conversion_mutability, span[a, TO])
-        _log(what, where, clock, kind, a, a, place, end)
+        _log(what, where, clock, kind, a, a, place, middle if kind == MUTATE else end)
 
 
 @kernel(allocates=False)

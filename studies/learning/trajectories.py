@@ -6,7 +6,7 @@ import numpy as np
 
 from tmrca_dask.core.jit import kernel
 
-MOST_STEPS = 4_000
+MOST_STEPS, MOST_TRIED_STEPS = 4_000, 60_000
 # A step of several generations is one generation of a population that is so many times smaller. It may last
 # this share of the allele's age, of 1 / s, and of N.
 AGE_SHARE, SELECTION_SHARE, SIZE_SHARE = 0.03, 0.04, 0.03
@@ -92,7 +92,8 @@ def selected_trajectory(
     ages, path = np.empty(MOST_STEPS), np.empty((MOST_STEPS, demes))
     epochs, x, spare = np.empty(MOST_STEPS, np.int64), np.zeros(demes), np.empty(demes)
     strongest = max(selection.advantage.max(), 1e-9)
-    for _ in range(30_000):
+    tried = 0
+    while tried < MOST_TRIED_STEPS:
         epoch = _epoch(demography.start_generations, age_generations)
         x[:] = 0
         x[deme] = 0.5 / demography.size[epoch, deme]
@@ -103,7 +104,7 @@ def selected_trajectory(
             for i in range(demes):
                 path[steps, i] = x[i]
                 now += sampled[i] * x[i]
-            steps, age = steps + 1, age + step
+            steps, age, tried = steps + 1, age + step, tried + 1
             ago = age_generations - age
             if stop == np.inf and now >= selection.final_frequency and (demes == 1 or epoch == 0 or ago < 0):
                 stop = age + selection.stalled_generations

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -29,7 +31,14 @@ def test_flawed_calls_hardly_move_the_age(sweeps, flaws):
 
 
 def test_phase_is_mended_only_within_a_person(sweeps):
-    assert shifts(sweeps, Flaws(switch_rate=0.005), paired=False).mean() > 0.2
+    strangers = np.roll(np.arange(200), 1)
+    switched = [degrade(sweep, Flaws(switch_rate=0.005), 1) for sweep in sweeps]
+    ratios = [
+        date(replace(sweep, haplotypes=sweep.haplotypes[:, strangers])).star_generations
+        / date(sweep).star_generations
+        for sweep in switched
+    ]
+    assert np.log2(ratios).mean() > 0.15
 
 
 def test_a_frequency_filter_drops_the_mutation_clock(sweeps):

@@ -7,7 +7,8 @@ import xarray as xr
 
 from tests.support.vcf import write_vcf
 from tmrca_dask import api
-from tmrca_dask.analyses.allele_age import arrays, tasks
+from tmrca_dask.analyses.allele_age import arrays
+from tmrca_dask.analyses.allele_age.dating import smith2018
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.simulate import Population, Scenario, Sweep, simulate
 
@@ -86,11 +87,11 @@ def test_dates_a_sweep_and_says_why_others_are_skipped(run, sweep, model):
     assert table.tmrca_generations[table.status == "skipped"].isna().all()
 
 
-def test_the_arrays_open_in_xarray_and_agree_with_the_tables(run, sweep, monkeypatch):
-    monkeypatch.setattr(arrays, "_CHUNK_VALUES", 2**11)
-    monkeypatch.setattr(arrays, "_WAITING_PIECES", 2)
+def test_the_arrays_open_in_xarray_and_agree_with_the_tables(run, sweep):
     folder = run(populations=["B", "A"], variants=["1:7:A", "rs1:G"], replicates=3)
-    draws, ancestors, tracts = (xr.open_zarr(folder / f"{name}.zarr", chunks=None) for name in arrays.STORES)
+    draws, ancestors, tracts = (
+        xr.open_zarr(folder / f"{each.name}.zarr", chunks=None) for each in arrays.DATASETS[:3]
+    )
     table, replicates = ages(folder), pd.read_parquet(folder / "replicates.parquet")
     assert draws.replicate_row_count.values.tolist() == [0, 0, 3, 3]
     np.testing.assert_allclose(draws.tmrca_generations.mean("quantile"), table.tmrca_generations, rtol=0.005)
@@ -124,17 +125,18 @@ def test_a_job_with_nothing_to_date_still_has_its_arrays(run):
 
 def test_more_replicates_compute_only_the_new_ones(run, monkeypatch):
     before = pd.read_parquet(run(replicates=2) / "replicates.parquet")
-    computed, date = [], tasks.date_replicate
-    monkeypatch.setattr(tasks, "date_replicate", lambda *given: computed.append(given[1]) or date(*given))
+    computed = []
+    model = smith2018.MODEL._replace(date=lambda *given: computed.append(given[1]) or smith2018.date(*given))
+    monkeypatch.setattr(smith2018, "MODEL", model)
     after = pd.read_parquet(run(replicates=3) / "replicates.parquet")
     assert computed == [2]
     pd.testing.assert_frame_equal(after[:2], before)
 
 
 def test_a_failed_replicate_fails_its_row_until_it_is_computed(run, monkeypatch):
-    date = tasks.date_replicate
+    model = smith2018.MODEL._replace(date=lambda *given: smith2018.date(*given) if given[1] else 1 / 0)
     with monkeypatch.context() as patch:
-        patch.setattr(tasks, "date_replicate", lambda *given: date(*given) if given[1] else 1 / 0)
+        patch.setattr(smith2018, "MODEL", model)
         row = ages(run(replicates=2)).iloc[0]
     assert (row.status, row.reason) == ("failed", "ZeroDivisionError: division by zero")
     assert np.isnan(row.tmrca_generations)

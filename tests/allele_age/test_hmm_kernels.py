@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from tmrca_dask.analyses.allele_age.model.hmm.phase import NO_PARTNER, People, mend_side
 
 from tests.support.star_model import draw_from_model, plain_flank
 from tmrca_dask.analyses.allele_age.model.hmm.background import fill_missing
 from tmrca_dask.analyses.allele_age.model.hmm.diagnostics import diagnose
-from tmrca_dask.analyses.allele_age.model.hmm.phase import NO_PARTNER, People, mend_side
 from tmrca_dask.analyses.allele_age.model.hmm.sides import Region, published_flank, select_side
 from tmrca_dask.analyses.allele_age.model.hmm.tracts import Tree, log_likelihood, tabulate
 

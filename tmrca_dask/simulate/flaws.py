@@ -19,6 +19,8 @@ class Flaws:
     """Sites whose minor allele is rarer in the whole sample are left out."""
     listed_share: float = 1.0
     """The share of the other sites that is listed, as on a genotyping array."""
+    lost_heterozygotes: float = 0.0
+    """The chance that a heterozygote is called homozygous, as at low depth."""
 
 
 def degrade(simulated: Simulated, flaws: Flaws, seed: int) -> Simulated:
@@ -33,6 +35,9 @@ def degrade(simulated: Simulated, flaws: Flaws, seed: int) -> Simulated:
 
     if flaws.error_rate:
         calls ^= chance(flaws.error_rate, calls.shape) & ordinary[:, None, None]
+    if flaws.lost_heterozygotes:
+        lost = chance(flaws.lost_heterozygotes, calls.shape[:2]) & ordinary[:, None]
+        calls[lost] = random.permuted(calls[lost], axis=1)[:, :1]
     if flaws.switch_rate:
         switches = (calls[..., 0] != calls[..., 1]) & chance(flaws.switch_rate, calls.shape[:2])
         swapped = np.logical_xor.accumulate(switches, axis=0)

@@ -23,25 +23,31 @@ def simulate(scenario: Scenario, seed: int) -> Simulated:
 
 
 def simulate_neutral(
-    scenario: Scenario, seed: int, *, alleles: int = 1, locus_bp: int = 0, gap_bp: int = 0
+    scenario: Scenario,
+    seed: int,
+    *,
+    alleles: int = 1,
+    locus_bp: int = 0,
+    gap_bp: int = 0,
+    min_frequency: float = COMMON_FREQUENCY,
 ) -> Simulated:
     """A contig with no sweep, so many evenly spaced common alleles as its truths, and tiled loci."""
     random = np.random.default_rng(seed)
     populations = tuple(replace(population, sweep=None) for population in scenario.populations)
     simulated, trees = _simulate(replace(scenario, populations=populations), random)
-    truths = _common_alleles(simulated, trees, alleles, random) if alleles else ()
+    truths = _common_alleles(simulated, trees, alleles, min_frequency, random) if alleles else ()
     return replace(simulated, truths=truths, loci=_loci(trees, locus_bp, gap_bp) if locus_bp else None)
 
 
 def _common_alleles(
-    simulated: Simulated, trees: Any, count: int, random: np.random.Generator
+    simulated: Simulated, trees: Any, count: int, min_frequency: float, random: np.random.Generator
 ) -> tuple[Truth, ...]:
     name = str(simulated.population[0])
     members = np.flatnonzero(simulated.population == name)
     copies = simulated.haplotypes[:, members].sum(axis=1)
     frequency = copies / len(members)
     arose_once = np.bincount(trees.mutations_site, minlength=trees.num_sites) == 1
-    common = np.flatnonzero(arose_once & (copies > 1) & (np.abs(frequency - 0.5) <= 0.5 - COMMON_FREQUENCY))
+    common = np.flatnonzero(arose_once & (copies > 1) & (np.abs(frequency - 0.5) <= 0.5 - min_frequency))
     if len(common) < count:
         raise InputError(
             f"The contig has only {len(common)} common alleles. Make it longer, or ask for fewer."
@@ -143,10 +149,12 @@ def _simulate(scenario: Scenario, random: np.random.Generator) -> tuple[Simulate
             node = _append_ancestry(tables, members, index, times, edges)
             swept.append((population, members[carries[members]], len(path), node[origins]))
     tables.sort()
-    shares = []
+    clades = []
     if swept:
         tree = tables.tree_sequence().at(site - 1)
-        shares = [_origin_shares(tree, carriers, origins) for _, carriers, _, origins in swept]
+        clades = [
+            [own for node in origins if (own := tuple(sorted(tree.samples(node))))] for *_, origins in swept
+        ]
         tables.simplify(keep_input_roots=True, filter_populations=False)
 
     ancestry_seed, mutation_seed = random.integers(1, 2**31, 2)
@@ -171,11 +179,12 @@ def _simulate(scenario: Scenario, random: np.random.Generator) -> tuple[Simulate
         position = np.insert(position[elsewhere], row, site)
         haplotypes = np.insert(haplotypes[elsewhere], row, carries, axis=0)
         tree = trees.at(site - 1)
-        for (population, carriers, age, _), share in zip(swept, shares, strict=True):
+        for (population, carriers, age, _), own in zip(swept, clades, strict=True):
             assert population.sweep
             frequency = len(carriers) / population.haplotypes
             times_ = _tmrca(tree, carriers), float(age)
-            origin = len(share), float(share.max())
+            heights = tuple(_tmrca(tree, np.array(each)) if len(each) > 1 else 0.0 for each in own)
+            origin = len(own), max(map(len, own)) / len(carriers), tuple(own), heights
             truths.append(
                 Truth(population.name, site, frequency, *times_, population.sweep.advantage, *origin)
             )
@@ -232,11 +241,6 @@ def _append_ancestry(
     left, right, parent, child = edges.T
     tables.edges.append_columns(left.astype(float), right.astype(float), node[parent], node[child])
     return node
-
-
-def _origin_shares(tree: Any, carriers: NDArray[np.intp], origins: NDArray[np.int32]) -> Floats:
-    counts = np.array([tree.num_samples(origin) for origin in origins])
-    return counts[counts > 0] / len(carriers)
 
 
 def _tmrca(tree: Any, samples: NDArray[np.intp]) -> float:

@@ -105,6 +105,9 @@ class Truth:
     selection_coefficient: float
     origins: int = 1
     largest_origin_share: float = 1.0
+    origin_columns: tuple[tuple[int, ...], ...] = ()
+    """For a sweep, the carriers that descend from each mutation."""
+    origin_tmrca_generations: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

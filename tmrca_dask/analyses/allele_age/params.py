@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, mod
 
 from tmrca_dask.analyses.contract import Params
 from tmrca_dask.core.model import JobPath, Model, OneOrMore, Whole
+from tmrca_dask.inputs.regions import RegionText
 from tmrca_dask.inputs.variant_spellings import VariantText
 
 ModelName = Literal["calibrated", "smith2018"]
@@ -25,7 +26,8 @@ class Method(Model):
     """How to date an allele, whatever the data."""
 
     model: ModelName = "calibrated"
-    """`calibrated` has honest intervals. `smith2018` is the model as published."""
+    """`calibrated` dates any allele, phased or not, with honest intervals. `smith2018` is the model of a
+    sweep as published."""
     window_bp: Annotated[Whole, Field(ge=1_000)] | None = None
     """The window's whole width. By default 1,000,000 for `smith2018`, and as wide as the tracts need for
     `calibrated`."""
@@ -38,14 +40,15 @@ class Method(Model):
     replicates: Annotated[Whole, Field(ge=1, le=10_000)] = 1
     """How many times to resample the carriers and the panel. By default 5 for `smith2018`."""
     min_generations: Annotated[float, Field(gt=0)] = 1.0
-    """The lower bound of the uniform prior on the star genealogy's age."""
+    """The lower bound of the uniform prior on the star genealogy's age, and of the TMRCA."""
     max_generations: Annotated[float, Field(gt=0, le=1e8)] = 100_000.0
-    """Its upper bound."""
+    """The upper bound. The default does not limit the TMRCA under `calibrated`."""
     ancestor: Literal["consensus", "free"] = "consensus"
     """For `smith2018`. `consensus` holds the ancestral haplotype where several tracts agree on it, as the
     paper's sampler does in practice. `free` holds nothing, and on real data reads older than the paper."""
     genotype_error: Annotated[float, Field(gt=0, le=0.05)] = 1e-4
-    """For `calibrated`: the probability that a call at a known SNP is wrong."""
+    """For `calibrated`: the probability that an allele is miscalled at a known SNP. The model judges low
+    rates from the data. From about 0.002, SNPs so rare that wrong calls could make them are left out."""
 
     @model_validator(mode="before")
     @classmethod
@@ -84,6 +87,14 @@ class FromScan(Model):
     model_config = ConfigDict(serialize_by_alias=True)
 
 
+class InRegion(Model):
+    region: OneOrMore[RegionText]
+    """A contig, or a range such as `21:40000000-41000000`. Every SNP there is dated: its derived allele where
+    INFO/AA tells, and otherwise ALT."""
+    min_frequency: Annotated[float, Field(ge=0, le=0.5)] = 0.05
+    """A SNP is dated in each population where the rarer of its alleles is at least this frequent."""
+
+
 def _lone_variant_as_list(value: Any) -> Any:
     is_variant = isinstance(value, str) and re.fullmatch(
         r"rs\d+(:\w+)?|[^/\\]+:[\d,]+(:[^./\\]+)?", value, re.I
@@ -92,6 +103,10 @@ def _lone_variant_as_list(value: Any) -> Any:
 
 
 def _form(value: Any) -> str:
+    if isinstance(value, InRegion) or (
+        isinstance(value, Mapping) and {"region", "min_frequency"} & set(value)
+    ):
+        return "<region>"
     return (
         "<file>"
         if isinstance(value, str)
@@ -104,26 +119,38 @@ def _form(value: Any) -> str:
 Variants = Annotated[
     Annotated[list[VariantText], Field(min_length=1), Tag("<list>")]
     | Annotated[JobPath, Tag("<file>")]
-    | Annotated[FromScan, Tag("<scan>")],
+    | Annotated[FromScan, Tag("<scan>")]
+    | Annotated[InRegion, Tag("<region>")],
     Discriminator(_form),
     BeforeValidator(_lone_variant_as_list),
 ]
 
 
 class AlleleAgeParams(Method, Params):
-    """Dates selected alleles by the lengths of the haplotypes round them, and the mutations on those."""
+    """Dates alleles by the lengths of the haplotypes round them, and the mutations on those."""
 
     requires = ("recombination",)
 
     kind: Literal["allele_age"]
     variants: Variants
-    """A list such as `["2:136608646:A", "rs3827760:G"]`, in which the last field is the selected allele; a
-    file of them; or `{from: NAME}` for the candidates of a `sweep_scan`."""
+    """A list such as `["2:136608646:A", "rs3827760:G"]`, in which the last field is the allele to date; a
+    file of them; `{from: NAME}` for the candidates of a `sweep_scan`; or `{region: ...}` for every SNP
+    there."""
     populations: OneOrMore[str] | None = None
     """Labels from the samples file. By default, every population at its finest level. A variant whose own
     row names populations is dated in those. With `{from: NAME}`, it selects among the candidates."""
     reference: OneOrMore[str] | None = None
     """Take the non-carriers from these populations, rather than from the carriers' own."""
+    origins: bool | None = None
+    """Whether to group each variant's carriers, over all the populations, by the mutation that they descend
+    from. It needs `calibrated` and phase. By default it is done for listed variants, and not for a
+    `region`."""
+
+    @model_validator(mode="after")
+    def _check_origins(self) -> Self:
+        if self.origins and self.published:
+            raise ValueError("`origins` applies only to `model: calibrated`")
+        return self
 
     def upstream(self) -> Mapping[str, str]:
         return {self.variants.scan: "sweep_scan"} if isinstance(self.variants, FromScan) else {}

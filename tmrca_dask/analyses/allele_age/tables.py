@@ -20,7 +20,7 @@ _WHICH = [
     Column("variant", _TEXT, "As the job spells it."),
     Column("contig", _TEXT, "As the genomes spell it."),
     Column("position", _WHOLE, "Counted from 1."),
-    Column("allele", _TEXT, "The selected allele."),
+    Column("allele", _TEXT, "The allele that was dated. Empty for a scan's finished sweep."),
     Column("population", _TEXT, "Whose carriers were dated."),
 ]
 _OUTCOME = [
@@ -33,8 +33,14 @@ _TMRCA = _times(
     "The time to the carriers' most recent common ancestor: the posterior median for `calibrated`, and "
     "the posterior mean for `smith2018`",
 )
+_MUTATION_AGE = _times("mutation_age", "The time since the mutation, for `calibrated` and a derived allele")
 _CLOCKS = [
-    Column("star_generations", _REAL, "The haplotype model's posterior mean, before any calibration."),
+    Column(
+        "star_generations",
+        _REAL,
+        "The star genealogy's posterior mean. Empty, as the clocks and the chains' diagnostics are, for "
+        "unphased data and for a `region`.",
+    ),
     Column(
         "recombination_clock_generations",
         _REAL,
@@ -58,18 +64,27 @@ AGES = Table(
     [
         *_WHICH,
         *_OUTCOME,
-        Column("frequency", _REAL, "Of the selected allele, among the population's called haplotypes."),
+        Column("frequency", _REAL, "Of the allele, among the population's called haplotypes."),
         *_TMRCA,
-        Column("ess", _REAL, "The effective sample size, summed over replicates."),
+        Column(
+            "ess", _REAL, "The effective sample size of the star genealogy's chains, summed over replicates."
+        ),
         Column("rhat", _REAL, "The worst of the replicates' R-hats."),
+        Column(
+            "sweep_probability",
+            _REAL,
+            "That the allele rose by selection and not by drift, at even prior odds. For `calibrated`.",
+        ),
         Column(
             "selection_coefficient",
             _REAL,
-            "The advantage per copy. Empty for `smith2018`, and for a fixed allele.",
+            "The advantage per copy. Empty for `smith2018`, for a fixed allele, and with `not_a_sweep` or "
+            "`pooled`.",
         ),
         Column("selection_coefficient_low", _REAL, "The lower end of its 95% interval."),
         Column("selection_coefficient_high", _REAL, "The upper end."),
-        *_times("mutation_age", "The time since the mutation, for `calibrated`"),
+        *_MUTATION_AGE,
+        Column("origins", _TEXT, "Those to which these carriers belong, by their numbers in `origins`."),
         *_CLOCKS,
         Column("model", _TEXT, "`calibrated` or `smith2018`."),
         Column("carriers", _WHOLE, "Haplotypes in the population that carry the allele."),
@@ -83,7 +98,7 @@ AGES = Table(
 
 REPLICATES = Table(
     "replicates",
-    "variant, population and replicate",
+    "variant, population and replicate, except where a `region` is dated in one pass",
     [
         *_WHICH,
         Column("replicate", _WHOLE, "Counted from 0."),
@@ -98,5 +113,31 @@ REPLICATES = Table(
         Column("sites", _WHOLE, "SNPs that vary among them."),
         Column("phase_switches", _WHOLE, "Switch errors that `calibrated` mended."),
         *_WINDOW,
+    ],
+)
+
+ORIGINS = Table(
+    "origins",
+    "variant and origin, over all of the analysis's populations",
+    [
+        _WHICH[0],
+        Column("origin", _WHOLE, "Counted from 1, the one with the most carriers first."),
+        Column("carriers", _WHOLE, "Haplotypes that descend from this mutation."),
+        Column("populations", _TEXT, "Those in which it is found, separated by commas."),
+        *_times("tmrca", "The time to these carriers' most recent common ancestor"),
+        *_times("mutation_age", "The time since this mutation"),
+        _OUTCOME[2],
+    ],
+)
+
+ORIGIN_MEMBERS = Table(
+    "origin_members",
+    "carrier haplotype",
+    [
+        _WHICH[0],
+        Column("origin", _WHOLE, "Empty for a carrier that cannot be placed."),
+        Column("population", _TEXT, "The smallest of the analysis's populations that holds the sample."),
+        Column("sample", _TEXT, "As the genomes spell it."),
+        Column("haplotype", _WHOLE, "Which of its haplotypes, 0 or 1."),
     ],
 )

@@ -1,55 +1,71 @@
 """Which variants to date in which populations, and the units that do it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import tee
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.estimate import Rates
-from tmrca_dask.analyses.allele_age.params import AlleleAgeParams, FromScan, Method
-from tmrca_dask.analyses.allele_age.tasks import Cohort, Group, Place, Setup, Task
+from tmrca_dask.analyses.allele_age.costs import ORIGINS_SECONDS, REGION_SNP_SECONDS, Cost, replicate_cost
+from tmrca_dask.analyses.allele_age.locus import FIRST_FLANK_BP, Conditions, Rival
+from tmrca_dask.analyses.allele_age.params import AlleleAgeParams, FromScan, InRegion, Method
+from tmrca_dask.analyses.allele_age.pooling import POOLED_DRAWS
+from tmrca_dask.analyses.allele_age.reader import Place
+from tmrca_dask.analyses.allele_age.tasks import (
+    Allele,
+    Cohort,
+    Group,
+    OriginsTask,
+    ReplicateTask,
+    Setup,
+    StretchTask,
+)
 from tmrca_dask.analyses.contract import TableReader, Unit
 from tmrca_dask.analyses.study import Settings, Study
 from tmrca_dask.core.contigs import contig_key
+from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.identity import digest
+from tmrca_dask.inputs.regions import Snps, region_snps
 from tmrca_dask.inputs.variant_spellings import Variant, parse_variant
 from tmrca_dask.inputs.variant_tables import VariantTable, read_variants
 from tmrca_dask.inputs.variants import Site, locate
 
-# CPU time for reading a genotype, and for a site of a carrier: a fixed part, and one for each of the panel.
-_READ_SECONDS = 2e-9
-_CELL_SECONDS = {"smith2018": 6e-9, "calibrated": 2e-8}
-_COPY_SECONDS = 2e-10
-_USUAL_WIDTH_BP = 1_300_000
-_UNIT_SECONDS = {"smith2018": 1.5e-3, "calibrated": 1.5e-2}
-# Memory for a site of a carrier, in all the sampler's tables together.
-_CELL_BYTES = 40
-# Rare variants are private to populations, so one of them varies at this share of a large cohort's sites.
-_LEAST_VARYING_SHARE = 0.15
+# A region is cut at multiples of this, so that a wider region reuses the stretches of a narrower one.
+STRETCH_BP = 500_000
+# In dense data the first window is narrowed to about so many records a side.
+FIRST_FLANK_RECORDS, MOST_HALVINGS = 40_000, 5
+MOST_RIVALS = 4
 
 
 class Target(NamedTuple):
-    """One row of `ages`."""
+    """A variant: a row of `ages` for each of its populations, and its origins."""
 
     variant: Variant
     site: Site | str
     """Or why it was not found."""
-    population: str
+    replicates: Mapping[str, Sequence[Unit]]
+    """By population."""
+    origins: Unit | None = None
+
+    @property
+    def units(self) -> list[Unit]:
+        return [unit for units in self.replicates.values() for unit in units] + (
+            [self.origins] if self.origins else []
+        )
+
+
+class Stretch(NamedTuple):
+    """Neighbouring SNPs of a region, with a unit for each population."""
+
+    parts: Mapping[str, Snps]
     units: Sequence[Unit]
 
 
-class Cost(NamedTuple):
-    """Of one replicate."""
-
-    seconds: float
-    memory_bytes: int
-
-
 def listed_variants(params: AlleleAgeParams) -> Sequence[Variant] | VariantTable:
-    """None yet for a scan's candidates."""
-    if isinstance(params.variants, FromScan):
+    """None yet for a scan's candidates, or for a region."""
+    if isinstance(params.variants, FromScan | InRegion):
         return []
     if isinstance(params.variants, str):
         return read_variants(params.variants)
@@ -60,35 +76,45 @@ def default_populations(params: AlleleAgeParams, settings: Settings) -> list[str
     return list(dict.fromkeys(params.populations or settings.samples.finest_populations))
 
 
-def replicate_cost(method: Method, sites: float, width_bp: int, samples: int, all_samples: int) -> Cost:
-    """`sites` is the number in the widest window, of `width_bp`, among all the genomes' samples."""
-    carriers, panel = min(method.carriers, 2 * samples), min(method.panel, 2 * samples)
-    varying = sites * max(np.sqrt(min(samples, carriers + panel) / all_samples), _LEAST_VARYING_SHARE)
-    usual = min(_USUAL_WIDTH_BP / width_bp, 1) if method.widens else 1
-    seconds = varying * carriers * (_CELL_SECONDS[method.model] + panel * _COPY_SECONDS)
-    seconds += sites * samples * _READ_SECONDS / method.replicates
-    memory = varying * (carriers * _CELL_BYTES + panel) + 6 * sites * samples + 4 * carriers * panel
-    return Cost(float(_UNIT_SECONDS[method.model] + usual * seconds), int(memory))
+def is_one_pass(params: AlleleAgeParams) -> bool:
+    """Whether neighbouring SNPs share their sample of haplotypes."""
+    is_plain = not (params.published or params.origins or params.reference) and params.replicates == 1
+    return isinstance(params.variants, InRegion) and is_plain
 
 
 class Targets:
     def __init__(self, params: AlleleAgeParams, study: Study, upstream: Mapping[str, TableReader]) -> None:
-        self._params, self._settings, self._genomes = params, study.settings, study.genomes
+        self._params, self._study, self._settings, self._genomes = (
+            params,
+            study,
+            study.settings,
+            study.genomes,
+        )
         self._listed = listed_variants(params)
         self._scan = upstream[params.variants.scan] if isinstance(params.variants, FromScan) else None
         self._populations = default_populations(params, self._settings)
-        average = self._settings.average_recombination
-        self._setup = Setup(
-            study.genomes,
+        settings, average = study.settings, study.settings.average_recombination
+        conditions = Conditions(
             Method(**{name: getattr(params, name) for name in Method.model_fields}),
-            Rates(self._settings.mutation_rate, self._settings.effective_size),
-            params.published if average is None else average,
+            settings.mutation_rate,
+            settings.effective_size,
+            settings.uncertainty,
+            phased=study.reading.phase == "phased",
             site_uncertain=self._scan is not None,
         )
+        self._setup = Setup(study.genomes, conditions, params.published if average is None else average)
+        if params.origins and not conditions.phased:
+            raise InputError("`origins` needs phased genomes: phase them, or leave that key out.")
+        by_default = conditions.phased and not params.published and not isinstance(params.variants, InRegion)
+        self.finds_origins = by_default if params.origins is None else params.origins
         self.cohort = cache(self._cohort)
 
     def located(self) -> Iterator[tuple[Variant, Site | str]]:
-        variants, again = tee(self._variants())
+        if self._scan:
+            return self._candidates(self._scan)
+        if isinstance(self._params.variants, InRegion):
+            return self._region_variants()
+        variants, again = tee(self._listed)
         return zip(variants, locate(again, self._genomes), strict=True)
 
     def populations(self, variant: Variant) -> list[str]:
@@ -96,81 +122,199 @@ class Targets:
 
     def __iter__(self) -> Iterator[Target]:
         for variant, site in self.located():
+            labels = self.populations(variant)
             if isinstance(site, str):
-                yield from (Target(variant, site, label, ()) for label in self.populations(variant))
+                yield Target(variant, site, dict.fromkeys(labels, ()))
                 continue
-            place = self.place(site)
-            window = (site.contig, place.start, place.end)
-            inputs = self._shared_inputs | {
-                "genotypes": self._genomes.fingerprint(*window),
-                "recombination": place.map.fingerprint,
-                "callable bases": place.callable.fingerprint,
-            }
-            sites = self._genomes.site_count(*window)
-            for label in self.populations(variant):
-                yield Target(variant, site, label, self._units(place, label, inputs, sites))
+            place, rivals = (
+                self.place(site.contig, site.position),
+                self._rivals.get((variant.text, labels[0]), ()),
+            )
+            allele = Allele(
+                site.allele or None, bool(site.ancestral) and site.allele == site.ancestral, rivals
+            )
+            inputs = self._inputs(place) | {"allele": digest(allele)}
+            where = f"{contig_key(site.contig)}:{site.position}"
+            replicates = {label: self._replicates(where, place, allele, label, inputs) for label in labels}
+            origins = None
+            if self.finds_origins and site.allele:
+                key = f"{where}:{site.allele} in {', '.join(labels)}"
+                group, own, cost = self._group(key, place, allele, tuple(labels), inputs)
+                origins = Unit(
+                    f"{key}, origins",
+                    own,
+                    OriginsTask(group),
+                    ORIGINS_SECONDS + cost.seconds,
+                    where,
+                    cost.memory_bytes,
+                    20_000,
+                )
+            yield Target(variant, site, replicates, origins)
 
-    def place(self, site: Site) -> Place:
-        flank_bp, recombination = self._params.flank_bp, self._settings.recombination
-        assert recombination is not None
-        start, end = max(site.position - 1 - flank_bp, 0), site.position + flank_bp
-        first, last = self._genomes.extent(site.contig)
-        start, end = min(max(start, first), site.position - 1), max(min(end, last), site.position)
-        window = (site.contig, start, end)
-        bases = self._settings.mask.callable(*window) - self._genomes.uncovered(*window)
-        return Place(site, start, end, recombination.window(*window), bases)
+    def stretches(self) -> Iterator[Stretch]:
+        for parts in self.region if is_one_pass(self._params) else ():
+            yield Stretch(parts, [self._stretch_unit(label, snps) for label, snps in parts.items()])
 
-    def _variants(self) -> Iterable[Variant]:
-        if self._scan is None:
-            return self._listed
-        return (
-            parse_variant(text)._replace(populations=(label,))
-            for batch in self._scan("candidates")
-            for text, label in zip(batch["variant"].to_pylist(), batch["population"].to_pylist(), strict=True)
-            if not self._params.populations or label in self._populations
+    @cached_property
+    def region(self) -> list[dict[str, Snps]]:
+        """Each stretch's SNPs, by population. They are kept, as finding them again would read the whole
+        region."""
+        wanted, found = self._params.variants, defaultdict[tuple[int, int], dict[str, Snps]](dict)
+        if not isinstance(wanted, InRegion):
+            return []
+        order = {contig: index for index, contig in enumerate(self._genomes.contigs)}
+        for label in self._populations:
+            samples = self._settings.samples.members(label)
+            for snps in region_snps(
+                self._genomes, wanted.region, samples, wanted.min_frequency, self._study.callable
+            ):
+                width_bp = STRETCH_BP >> self._halvings(snps.contig, int(snps.position[0]))
+                starts = (snps.position - 1) // width_bp * width_bp
+                for start in np.unique(starts).tolist():
+                    own = (values[starts == start] for values in snps[1:])
+                    found[order[snps.contig], start][label] = Snps(snps.contig, *own)
+        return [found[key] for key in sorted(found)]
+
+    def place(self, contig: str, position: int, last_position: int | None = None) -> Place:
+        flank_bp, recombination, last_position = (
+            self._params.flank_bp,
+            self._settings.recombination,
+            last_position or position,
         )
+        assert recombination is not None
+        first, last = self._genomes.extent(contig)
+        start = min(max(position - 1 - flank_bp, first, 0), position - 1)
+        end = max(min(last_position + flank_bp, last), last_position)
+        window, first_flank_bp = (contig, start, end), FIRST_FLANK_BP >> self._halvings(contig, position)
+        return Place(
+            contig,
+            position,
+            start,
+            end,
+            recombination.window(*window),
+            self._study.callable(*window),
+            first_flank_bp,
+        )
+
+    def _halvings(self, contig: str, position: int) -> int:
+        """Of a window, in dense data. They are coarse, as the count of records depends on how the file was
+        cut up."""
+        first, last = self._genomes.extent(contig)
+        start = max(position - FIRST_FLANK_BP, first)
+        end = max(min(position + FIRST_FLANK_BP, last), start + 1)
+        records = self._genomes.site_count(contig, start, end) * FIRST_FLANK_BP / (end - start)
+        return min(int(np.log2(max(records / FIRST_FLANK_RECORDS, 1))), MOST_HALVINGS)
+
+    def _region_variants(self) -> Iterator[tuple[Variant, Site]]:
+        for parts in () if is_one_pass(self._params) else self.region:
+            labels = defaultdict(list)
+            for label, snps in parts.items():
+                for site in zip(
+                    snps.position.tolist(), snps.allele.tolist(), snps.ancestral.tolist(), strict=True
+                ):
+                    labels[Site(snps.contig, *site)].append(label)
+            for site in sorted(labels):
+                variant = parse_variant(f"{site.contig}:{site.position}:{site.allele}")
+                yield variant._replace(populations=tuple(labels[site])), site
+
+    def _candidates(self, scan: TableReader) -> Iterator[tuple[Variant, Site | str]]:
+        for row in (row for batch in scan("candidates") for row in batch.to_pylist()):
+            if not self._params.populations or row["population"] in self._populations:
+                variant = parse_variant(row["variant"])._replace(populations=(row["population"],))
+                centre = Site(row["contig"], row["position"], "", None)
+                yield variant, centre if row.get("finished") else next(locate([variant], self._genomes))
+
+    @cached_property
+    def _rivals(self) -> dict[tuple[str, str], list[Rival]]:
+        """The likeliest other sites of each of a scan's candidates."""
+        rivals = defaultdict(list)
+        has_sites = self._scan and any("finished" in batch.column_names for batch in self._scan("candidates"))
+        batches = self._scan("candidate_sites") if self._scan and has_sites else ()
+        for row in (row for batch in batches for row in batch.to_pylist()):
+            candidate = parse_variant(row["candidate"])
+            if candidate.allele and row["variant"] != row["candidate"] and row["rank"] <= MOST_RIVALS + 1:
+                rivals[row["candidate"], row["population"]].append(
+                    Rival(row["position"] - candidate.position, row["probability"])
+                )
+        return rivals
 
     @cached_property
     def _shared_inputs(self) -> dict[str, Any]:
-        setup = self._setup
-        return setup.method.model_dump(exclude={"replicates"}) | {
-            "mutation_rate": setup.rates.mutation_rate,
-            "effective_size": setup.rates.effective_size,
-            "recombination.average": setup.average_recombination,
-            "site_uncertain": setup.site_uncertain,
+        conditions = self._setup.conditions
+        return conditions.method.model_dump(exclude={"replicates"}) | {
+            "mutation_rate": conditions.mutation_rate,
+            "effective_size": conditions.effective_size,
+            "uncertainty": [conditions.uncertainty.mutation_rate, conditions.uncertainty.recombination],
+            "recombination.average": self._setup.average_recombination,
+            "phased": conditions.phased,
+            "site_uncertain": conditions.site_uncertain,
         }
 
-    def _cohort(self, label: str) -> Cohort:
-        members = self._settings.samples.members
-        population = members(label)
-        reference = np.unique(np.concatenate([members(name) for name in self._params.reference or [label]]))
-        samples = np.union1d(population, reference)
-        names = [[self._genomes.samples[index] for index in indices] for indices in (population, reference)]
-        return Cohort(samples, np.isin(samples, population), np.isin(samples, reference), digest(names))
+    def _inputs(self, place: Place) -> dict[str, Any]:
+        return self._shared_inputs | {
+            "genotypes": self._genomes.fingerprint(place.contig, place.start, place.end),
+            "recombination": place.map.fingerprint,
+            "callable bases": place.callable.fingerprint,
+            "first window": place.first_flank_bp,
+        }
 
-    def _units(self, place: Place, label: str, inputs: dict[str, Any], sites: int) -> list[Unit]:
-        site, cohort, mask, method = place.site, self.cohort(label), self._settings.mask, self._setup.method
-        inputs, own_masks = inputs | {"samples": cohort.fingerprint}, None
-        if mask.per_sample:
-            names = (self._genomes.samples[index] for index in cohort.samples)
-            own_masks = [mask.callable(site.contig, place.start, place.end, name) for name in names]
-            inputs["samples' masks"] = digest([bases.fingerprint for bases in own_masks])
-        where = f"{contig_key(site.contig)}:{site.position}"
-        key = f"{where}:{site.allele} in {label}"
-        group = Group(digest(key, inputs), self._setup, place, cohort, own_masks)
-        cost = replicate_cost(
-            method, sites, place.end - place.start, len(cohort.samples), len(self._genomes.samples)
+    def _cohort(self, labels: tuple[str, ...]) -> Cohort:
+        samples = self._settings.samples
+        groups = [samples.members(label) for label in labels]
+        population = np.unique(np.concatenate(groups))
+        reference = np.unique(
+            np.concatenate([samples.members(name) for name in self._params.reference or labels])
         )
-        result_bytes = 40 * min(method.carriers, 2 * len(cohort.samples)) + 10_000
+        everyone = np.union1d(population, reference)
+        number = np.full(len(everyone), -1)
+        for index in sorted(range(len(groups)), key=lambda index: -len(groups[index])):
+            number[np.isin(everyone, groups[index])] = index
+        is_pooled = len(set(map(samples.population_of, population.tolist())) - {None}) > 1
+        names = [[self._genomes.samples[index] for index in indices] for indices in (*groups, reference)]
+        members = (np.isin(everyone, each) for each in (population, reference))
+        return Cohort(everyone, *members, number, is_pooled, digest(names, is_pooled))
+
+    def _group(
+        self, key: str, place: Place, allele: Allele, labels: tuple[str, ...], inputs: dict[str, Any]
+    ) -> tuple[Group, dict[str, Any], Cost]:
+        cohort, window = self.cohort(labels), (place.contig, place.start, place.end)
+        inputs, own_masks = (
+            inputs | {"samples": cohort.fingerprint},
+            self._study.own_masks(*window, cohort.samples),
+        )
+        if own_masks:
+            inputs["samples' masks"] = digest([bases.fingerprint for bases in own_masks])
+        sizes = place.end - place.start, len(cohort.samples), len(self._genomes.samples)
+        cost = replicate_cost(self._params, self._genomes.site_count(*window), *sizes)
+        return Group(digest(key, inputs), self._setup, place, cohort, own_masks, allele), inputs, cost
+
+    def _replicates(
+        self, where: str, place: Place, allele: Allele, label: str, inputs: dict[str, Any]
+    ) -> list[Unit]:
+        key = f"{where}:{allele.base or 'finished'} in {label}"
+        group, inputs, cost = self._group(key, place, allele, (label,), inputs)
+        result_bytes = 40 * min(self._params.carriers, 2 * len(group.cohort.samples)) + 10_000
         return [
             Unit(
                 f"{key}, replicate {index}",
                 inputs,
-                Task(group, index),
+                ReplicateTask(group, index),
                 cost.seconds,
                 where,
                 cost.memory_bytes,
                 result_bytes,
             )
-            for index in range(method.replicates)
+            for index in range(self._params.replicates)
         ]
+
+    def _stretch_unit(self, label: str, snps: Snps) -> Unit:
+        first, last, count = int(snps.position[0]), int(snps.position[-1]), len(snps.position)
+        place, key = (
+            self.place(snps.contig, first, last),
+            f"{contig_key(snps.contig)}:{first}-{last} in {label}",
+        )
+        bases = snps.allele.astype("S1")
+        inputs = self._inputs(place) | {"alleles": digest(snps.position.tobytes(), bases.tobytes())}
+        group, inputs, cost = self._group(key, place, Allele("N"), (label,), inputs)
+        task, result_bytes = StretchTask(group, snps.position, bases), count * (4 * POOLED_DRAWS + 600)
+        return Unit(key, inputs, task, count * REGION_SNP_SECONDS, "", cost.memory_bytes, result_bytes)

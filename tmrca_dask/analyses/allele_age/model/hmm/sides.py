@@ -1,6 +1,6 @@
 """From the haplotypes round a site to the two flanks that the kernels take."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,12 +30,23 @@ class Region:
     """Callable bases between there and the selected site, negative on its left."""
     allows_for_missing: bool = False
     """Whether `callable_bp` already leaves out what the carriers' missing calls hide."""
+    bases: np.ndarray | None = None
+    """S1[sites, 4]: the base of each allele code, where it is known."""
 
-    def within(self, left_bp: int, right_bp: int) -> "Region":
-        rows = slice(*np.searchsorted(self.offset_bp, [-left_bp, right_bp + 1]))
-        arrays = (self.calls, self.offset_bp, self.morgans, self.callable_bp)
-        calls, offset_bp, morgans, callable_bp = (array[rows] for array in arrays)
-        return Region(calls, offset_bp, morgans, callable_bp, self.allows_for_missing)
+    @property
+    def morgans_per_bp(self) -> float:
+        span_bp = max(self.offset_bp[-1], 0) - min(self.offset_bp[0], 0)
+        return float((max(self.morgans[-1], 0) - min(self.morgans[0], 0)) / max(span_bp, 1))
+
+    def at(self, rows: np.ndarray | slice) -> "Region":
+        offset_bp, morgans, callable_bp = (
+            each[rows] for each in (self.offset_bp, self.morgans, self.callable_bp)
+        )
+        bases = None if self.bases is None else self.bases[rows]
+        return Region(self.calls[rows], offset_bp, morgans, callable_bp, self.allows_for_missing, bases)
+
+    def take(self, columns: np.ndarray) -> "Region":
+        return replace(self, calls=self.calls.take(columns, axis=1))
 
     def outwards(self, side: int) -> np.ndarray:
         """The rows on the left (0) or right (1), nearest first."""
