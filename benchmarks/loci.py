@@ -1,4 +1,4 @@
-"""Per-locus TMRCA against short scikit-allel scripts on the same Zarr store, and its memory at full scale."""
+"""Per-locus TMRCA against scikit-allel, PSMC and Gamma-SMC, and its memory at full scale."""
 
 import itertools
 import shutil
@@ -9,12 +9,23 @@ from functools import partial
 from pathlib import Path
 
 import allel
+import msprime
 import numpy as np
 import pyarrow.parquet as pq
 import zarr
 
 from benchmarks import harness
+from studies.locus_tmrca import genomes, peers
 from tmrca_dask import api
+from tmrca_dask.analyses.locus_tmrca.in_memory import contig_stretch
+from tmrca_dask.analyses.locus_tmrca.model.lattice import PairSequence
+from tmrca_dask.analyses.locus_tmrca.model.linked import (
+    Lattices,
+    Rates,
+    decode_pairs,
+    fit_linked,
+    gamma_times,
+)
 from tmrca_dask.analyses.locus_tmrca.model.population_kernels import mutate_trees, simulate_trees
 from tmrca_dask.api import jobs
 from tmrca_dask.core.tasks import serial_map
@@ -60,8 +71,13 @@ def make_store(folder: Path, stretches: int, samples: int) -> Path:
     return folder / "store.vcz"
 
 
-def job(store: Path, within: str, gap_bp: int) -> dict[str, object]:
-    loci = {"kind": "locus_tmrca", "loci": {"length_bp": LOCUS_BP, "gap_bp": gap_bp}, "within": within}
+def job(store: Path, within: str, gap_bp: int, model: str = "king2016") -> dict[str, object]:
+    loci = {
+        "kind": "locus_tmrca",
+        "loci": {"length_bp": LOCUS_BP, "gap_bp": gap_bp},
+        "within": within,
+        "model": model,
+    }
     return {
         "genomes": str(store),
         "output": f"{store}.results",
@@ -150,30 +166,97 @@ def comparisons(folder: Path) -> Iterator[tuple[str, float, str, float]]:
         )
 
 
-def full_scale(folder: Path) -> None:
-    paths = write_genomes(folder / "full", PAPER_LOCI, 2504, theta=0.8, contigs=22)
+def decoding(
+    folder: Path, psmc: Path | None, gamma_smc: Path | None
+) -> Iterator[tuple[str, float, str, float]]:
+    """Seconds for each pair and Gb, with every 1,000 bases a locus."""
+    for name in ("constant", "bottleneck"):
+        contigs = genomes.simulate(genomes.SCENARIOS[name], 4, 1, folder)
+        genome_gb = len(contigs) * genomes.CONTIG_BP / 1e9
+        decode_seconds, fit_seconds = (each / genome_gb for each in our_decoding(contigs))
+        if gamma_smc:
+            own = peers.gamma_smc(gamma_smc, contigs, folder).decode_seconds / 10 / genome_gb
+            yield f"Decoding, {name}", decode_seconds, "Gamma-SMC, 10 pairs, every 100 bases", own
+            fastest = peers.gamma_smc_at_its_fastest(gamma_smc, contigs, folder)
+            yield f"Decoding, {name}", decode_seconds, "Gamma-SMC, 190 pairs, every 1,000 bases", fastest
+        if psmc:
+            theirs = sum(peers.psmc(psmc, contigs, 0, folder)[1:]) / genome_gb
+            yield f"Fitting and decoding, {name}", decode_seconds + fit_seconds, "PSMC", theirs
+
+
+def our_decoding(contigs: list[genomes.Contig]) -> tuple[float, float]:
+    """For the average genome: from the positions of its differences to the loci's intervals, and to fit."""
+    starts = np.arange(0, genomes.CONTIG_BP, LOCUS_BP)
+    lattices = Lattices([contig_stretch(each.callable, starts, starts + LOCUS_BP) for each in contigs])
+    differs = [each.haplotypes[:, ::2].T != each.haplotypes[:, 1::2].T for each in contigs]
+    sequences = [
+        [
+            [PairSequence(np.diff(each.position[own] - 1, prepend=0))]
+            for each, own in zip(contigs, genome, strict=True)
+        ]
+        for genome in zip(*differs, strict=True)
+    ]
+
+    def fit() -> list:
+        return [fit_linked(lattices, each, Rates(genomes.MUTATION_RATE)) for each in sequences]
+
+    def decode() -> None:
+        for model, each in zip(models, sequences, strict=True):
+            for *_, (decoded,) in decode_pairs(model, lattices, each):
+                gamma_times(decoded.mean, decoded.variance)
+
+    models = fit()
+    decode_seconds, fit_seconds = (harness.best_seconds(work, 3, time.process_time) for work in (decode, fit))
+    return decode_seconds / len(sequences), fit_seconds / len(sequences)
+
+
+def full_scale(folder: Path, samples: int, megabases: int, gap_bp: int) -> None:
+    """One contig of recombining genomes, under the linked model."""
+    trees = msprime.sim_ancestry(
+        samples,
+        population_size=10_000,
+        sequence_length=megabases * 1e6,
+        recombination_rate=1e-8,
+        random_seed=1,
+    )
+    trees = msprime.sim_mutations(trees, 1e-8, model="binary", random_seed=1)
+    whole, populations = np.array([0.0, trees.sequence_length]), np.full(2 * samples, "P")
+    calls = np.empty((trees.num_sites, 2 * samples), np.int8)
+    for row, variant in zip(calls, trees.variants(copy=False), strict=True):
+        row[:] = variant.genotypes
+    position = trees.sites_position.astype(np.int64) + 1
+    write_vcf(folder / "full.vcf.gz", "1", Simulated(position, calls, populations, whole, whole * 1e-8))
     store = folder / "full.vcz"
-    harness.command(*harness.TMRCA, "import", *paths, "-o", store)
+    harness.command(*harness.TMRCA, "import", folder / "full.vcf.gz", "-o", store)
     for within in ("individual", "population"):
-        path = harness.write_job(folder / "job.yaml", **job(store, within, 0))
+        path = harness.write_job(folder / "job.yaml", **job(store, within, gap_bp, "linked"))
         usage = harness.watch(*harness.TMRCA, "run", path, "--workers", 2)
         rows = pq.read_metadata(f"{store}.results/loci/loci.parquet").num_rows
         print(
-            f"2,504 genomes, within {within}: {rows:,} rows in {usage.seconds:.0f} s, "
+            f"{samples:,} genomes, {megabases} Mb, within {within}: {rows:,} rows in {usage.seconds:.0f} s, "
             f"{usage.cpu_seconds:.0f} CPU s; driver {usage.driver_bytes / 1e6:,.0f} MB, "
-            f"largest worker {usage.worker_bytes / 1e6:,.0f} MB"
+            f"largest worker {usage.worker_bytes / 1e6:,.0f} MB",
+            flush=True,
         )
 
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument("--full", action="store_true", help="run 37,574 loci by 2,504 genomes instead")
-    full = parser.parse_args().full
-    with tempfile.TemporaryDirectory() as folder:
-        if full:
-            full_scale(Path(folder))
+    parser.add_argument("--psmc", type=Path, help="the program: time decoding against it instead")
+    parser.add_argument("--gamma-smc", type=Path, help="the program: likewise")
+    parser.add_argument("--full", action="store_true", help="run a large job instead, and watch its memory")
+    parser.add_argument("--genomes", type=int, default=2504, help="for --full")
+    parser.add_argument("--megabases", type=int, default=50, help="for --full")
+    parser.add_argument("--gap-bp", type=int, default=50_000, help="for --full")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if options.full:
+            full_scale(folder, options.genomes, options.megabases, options.gap_bp)
+        elif options.psmc or options.gamma_smc:
+            harness.report(list(decoding(folder, options.psmc, options.gamma_smc)))
         else:
-            harness.report(list(comparisons(Path(folder))))
+            harness.report(list(comparisons(folder)))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,9 @@ class History:
 
     growth: float = 0
     divergence: float = 0
-    """The sample is an even, recent mix of two populations that parted this long ago."""
+    """The sample is a recent mix of two populations that parted this long ago."""
+    minor_share: float = 0.5
+    """The smaller part of that mix."""
     bottleneck: bool = False
     """A tenth of the size from 0.05 to 0.1, which two lineages survive 37% of the time."""
 
@@ -25,7 +27,10 @@ class History:
             demography.add_population(name=name, initial_size=1, growth_rate=self.growth / 2)
         if self.divergence:
             demography.add_admixture(
-                1e-9, derived="sampled", ancestral=["first", "second"], proportions=[0.5, 0.5]
+                1e-9,
+                derived="sampled",
+                ancestral=["first", "second"],
+                proportions=[1 - self.minor_share, self.minor_share],
             )
             demography.add_population_split(
                 2 * self.divergence, derived=["first", "second"], ancestral="ancestral"
@@ -70,10 +75,14 @@ class Trees:
 
 @cache
 def simulate_trees(history: History, tips: int, count: int, seed: int) -> Trees:
+    return draw_trees(history.demography(), tips, count, seed)
+
+
+def draw_trees(demography: msprime.Demography, tips: int, count: int, seed: int) -> Trees:
     replicates = msprime.sim_ancestry(
         {"sampled": tips},
         ploidy=1,
-        demography=history.demography(),
+        demography=demography,
         num_replicates=count,
         random_seed=seed,
         record_provenance=False,

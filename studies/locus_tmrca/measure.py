@@ -8,6 +8,7 @@ import pandas as pd
 from studies.locus_tmrca.genealogies import History, simulate_trees
 from tmrca_dask.analyses.locus_tmrca.estimators import bayes_tmrca, robbins_table
 from tmrca_dask.analyses.locus_tmrca.mixture import mixture_tmrca
+from tmrca_dask.analyses.locus_tmrca.model.roots import refine_roots
 from tmrca_dask.analyses.locus_tmrca.population import population_tmrca
 from tmrca_dask.core.identity import generator
 
@@ -103,43 +104,36 @@ def pair_accuracy(
 
 
 def sample_accuracy(seed: int, runs: int, loci: int = 2000) -> pd.DataFrame:
-    """For n > 2: ratios of squared errors where the paper's procedure has estimates, and coverage."""
+    """For n > 2, under each `model`. `over_paper` is on the loci that the paper's procedure covers."""
     rows = []
-    for tips, (name, history), theta in product((8, 30), HISTORIES.items(), (0.25, 0.5, 1, 2)):
+    histories = {**HISTORIES, "unequal admixture": History(divergence=3, minor_share=0.1)}
+    for tips, (name, history), theta in product((8, 30), histories.items(), (0.25, 0.5, 1, 2)):
         trees, rng = simulate_trees(history, tips, POOL, seed), generator(seed, "samples", tips, name, theta)
-        totals = np.zeros(8)
+        found = []
         for _ in range(runs):
             times, clades = trees.samples(loci, theta, rng)
             fit = population_tmrca(clades, theta)
+            mixture = np.array([fit.mean, fit.low, fit.high])
             paper = clades.robbins_table(seed=rng).at(clades.differences) / theta
-            covered = np.isfinite(paper)
-            totals += [
-                *(
-                    ((estimate - times)[covered] ** 2).sum()
-                    for estimate in (fit.mean, paper, clades.differences / theta)
-                ),
-                *(
-                    values.sum()
-                    for values in (
-                        covered,
-                        (fit.low <= times) & (times <= fit.high),
-                        fit.mean,
-                        times,
-                        np.log2(fit.high / fit.low),
-                    )
-                ),
-            ]
-        rows.append(
-            {
-                "tips": tips,
-                "history": name,
-                "theta": theta,
-                "paper_covers": 100 * totals[3] / (runs * loci),
-                "paper_over_tang": totals[1] / totals[2] if totals[3] else np.nan,
-                "mixture_over_paper": totals[0] / totals[1] if totals[3] else np.nan,
-                "mean_over_true": totals[5] / totals[6],
-                "coverage": 100 * totals[4] / (runs * loci),
-                "width_log2": totals[7] / (runs * loci),
-            }
-        )
+            found.append([times, paper, *mixture, *refine_roots(clades, np.full(loci, theta), mixture)])
+        times, paper, *models = np.hstack(found)
+        covered = np.isfinite(paper)
+        for model, (mean, low, high) in (("king2016", models[:3]), ("linked", models[3:])):
+            errors = (mean - times) ** 2
+            rows.append(
+                {
+                    "tips": tips,
+                    "history": name,
+                    "theta": theta,
+                    "model": model,
+                    "paper_covers": 100 * covered.mean(),
+                    "over_paper": errors[covered].sum() / ((paper - times)[covered] ** 2).sum()
+                    if covered.any()
+                    else np.nan,
+                    "over_king2016": errors.sum() / ((models[0] - times) ** 2).sum(),
+                    "mean_over_true": mean.mean() / times.mean(),
+                    "coverage": 100 * np.mean((low <= times) & (times <= high)),
+                    "width_log2": np.log2(high / low).mean(),
+                }
+            )
     return pd.DataFrame(rows)

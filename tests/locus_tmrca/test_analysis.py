@@ -9,55 +9,11 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-from tests.support.loci import REFERENCE_TABLES
+from tests.support.loci import LOCI, NAMES, RATE, REFERENCE_TABLES, Job
 from tests.support.vcf import vcf_lines, write_lines, write_vcf
-from tmrca_dask import api
-from tmrca_dask.analyses.locus_tmrca import counts as counting
+from tmrca_dask.analyses.locus_tmrca.tasks import counts as counting
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.simulate import Population, Scenario, simulate_neutral
-
-RATE = 1e-8
-TILES = {"length_bp": 1000, "gap_bp": 1000}
-LOCI = 400
-NAMES = [f"s{index:04d}" for index in range(6)]
-
-
-class Job:
-    def __init__(self, folder):
-        self.folder = folder
-
-    def spec(self, genomes="g.vcf", top=None, **params):
-        analysis = {"kind": "locus_tmrca", "loci": TILES, **params}
-        job = {
-            "genomes": str(self.folder / genomes),
-            "output": str(self.folder / "out"),
-            "mutation_rate": RATE,
-        }
-        return {**job, **(top or {}), "analyses": {"a": analysis}}
-
-    def run(self, *arguments, **params):
-        self.results = api.run(self.spec(*arguments, **params), workers=0, report=False)
-        return self.table("loci")
-
-    def table(self, name):
-        return pd.read_parquet(self.folder / "out" / "a" / f"{name}.parquet")
-
-    def write(self, name, rows):
-        (self.folder / name).write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
-        return str(self.folder / name)
-
-    def vcf(self, position, calls, name="g.vcf", **fields):
-        write_vcf(self.folder / name, position, calls, length=2000 * LOCI, **fields)
-
-    def populations(self):
-        rows = [(name, "AB"[index // 3]) for index, name in enumerate(NAMES)]
-        return {"samples": self.write("samples.tsv", [("sample", "population"), *rows])}
-
-    def notes(self):
-        return " ".join(json.loads((self.folder / "out/a/provenance.json").read_text())["notes"])
-
-    def parts(self):
-        return set((self.folder / "out").rglob("v*-*.parquet"))
 
 
 @pytest.fixture
@@ -306,7 +262,7 @@ def test_populations_need_phase_but_bear_a_few_unphased_calls(job, sites):
 @pytest.mark.parametrize("within", ["individual", "population"])
 def test_too_few_loci_are_said_plainly(job, sites, within):
     job.vcf(*sites)
-    loci = job.run(loci={"length_bp": 1000, "gap_bp": 50_000}, within=within)
+    loci = job.run(loci={"length_bp": 1000, "gap_bp": 50_000}, within=within, model="king2016")
     assert loci[["tmrca_generations", "robbins_generations"]].isna().all(axis=None)
     assert loci.tang_generations.notna().all()
     assert set(job.table("groups").reason) == {"too few loci for empirical Bayes: 16, and it needs 100"}
@@ -320,7 +276,7 @@ def test_adding_a_population_computes_only_its_units(job, sites, within):
     before = job.parts()
     both = job.run(top=job.populations(), within=within)
     keys = pd.concat(pd.read_parquet(path, columns=["key"]) for path in job.parts() - before).key
-    assert len(keys) == 2
+    assert len(keys) == 4
     assert keys.str.contains(" B").all()
     pd.testing.assert_frame_equal(first, both[: len(first)])
 
@@ -355,7 +311,8 @@ def test_milder_losses_are_pointed_out_and_inbred_lines_are_not(job, cohort):
     for name, sites in files.items():
         job.vcf(*sites, f"{name}.vcf")
         job.run(f"{name}.vcf", within="population")
-        assert ("singletons" in job.notes(), "very few" in job.notes()) == (name == "mild", name == "thin")
+        found = ("rarest variants" in job.notes(), "very few" in job.notes())
+        assert found == (name == "mild", name == "thin")
 
 
 def test_a_genomes_numbers_do_not_depend_on_its_company(job, sites):
@@ -375,7 +332,7 @@ def test_a_group_with_a_failed_block_is_not_fitted(job, sites, monkeypatch):
     read = counting._read
 
     def flaky(task):
-        if task.loci.contig == "2" and 0 in task.samples:
+        if task.loci.contig == "2" and 0 in task.selection.samples:
             raise OSError("the disk went away")
         return read(task)
 

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.loci import REFERENCE_TABLES
-from tmrca_dask.analyses.locus_tmrca.counts import local_call_rate
 from tmrca_dask.analyses.locus_tmrca.estimators import bayes_tmrca, common_exposure, robbins_table, tang_tmrca
 from tmrca_dask.analyses.locus_tmrca.mixture import TooFewLoci, distinct_rows, mixture_tmrca
 from tmrca_dask.analyses.locus_tmrca.model.comparison import GroupTimes
+from tmrca_dask.analyses.locus_tmrca.tasks.counts import local_call_rate
 from tmrca_dask.core.errors import InputError
 
 

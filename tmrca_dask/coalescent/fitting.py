@@ -36,6 +36,7 @@ class Smoothness(NamedTuple):
 
 
 SMOOTHNESS = Smoothness(0.12, 2.0)
+"""`python -m studies.locus_tmrca.constants` sets it beside others."""
 
 
 @dataclass(frozen=True)

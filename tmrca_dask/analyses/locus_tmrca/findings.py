@@ -5,7 +5,7 @@ import numpy as np
 from tmrca_dask.analyses.section import Stored, estimate, one_row, span, time_unit
 from tmrca_dask.core.messages import counted
 
-_NOUNS = {"individual": "genome", "population": "population"}
+_NOUNS = {"individual": "genome", "pairs": "pair", "population": "population"}
 
 
 def findings(stored: Stored) -> list[str]:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from tmrca_dask.analyses.locus_tmrca.estimators import checked
 from tmrca_dask.analyses.locus_tmrca.model.prior import Baseline, Grid, fit_prior, quantile, time_grid
-from tmrca_dask.core.arrow import to_arrow, to_numpy
 from tmrca_dask.core.errors import InputError
 
 MIN_LOCI = 100
@@ -59,11 +59,11 @@ def mixture_tmrca(differences: ArrayLike, exposure: ArrayLike) -> MixtureFit:
         # The floor keeps exp off its slow path for numbers too small to matter.
         return np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -100))
 
-    baselines = _pair_baselines(grid, mean_time)
+    baselines = pair_baselines(grid, mean_time)
     return fit_mixture(counts.astype(int), exposure, poisson, grid, baselines)
 
 
-def _pair_baselines(grid: Grid, mean_time: float) -> list[Baseline]:
+def pair_baselines(grid: Grid, mean_time: float) -> list[Baseline]:
     times, widths = grid.times / mean_time, np.diff(grid.edges) / mean_time
     logs = np.log(times + grid.offset / mean_time)
     # On this scale the curve levels out among the oldest loci, which are too few to shape it.
@@ -123,9 +123,9 @@ def distinct_rows(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An example of each distinct row, and each row's place among those. By hashing, not sorting."""
     codes = np.zeros(columns[0].size, np.int64)
     for column in columns:
-        values = to_arrow(column + 0).dictionary_encode()
-        combined = codes * len(values.dictionary) + to_numpy(values.indices)
-        codes = to_numpy(to_arrow(combined).dictionary_encode().indices).astype(np.int64)
+        values = pa.array(column + 0).dictionary_encode()
+        combined = codes * len(values.dictionary) + values.indices.to_numpy()
+        codes = pa.array(combined).dictionary_encode().indices.to_numpy().astype(np.int64)
     example = np.empty(codes.max(initial=-1) + 1, np.int64)
     example[codes] = np.arange(codes.size)
     return example, codes

@@ -8,6 +8,7 @@ from tmrca_dask.analyses.contract import Params
 from tmrca_dask.core.model import JobPath, Model, OneOrMore, Whole
 
 MAX_LOCUS_BP = 10_000_000
+DEFAULT_PAIRS = 32
 
 
 class LociParams(Model):
@@ -35,12 +36,17 @@ class LocusTmrcaParams(Params):
     kind: Literal["locus_tmrca"]
     loci: LociParams = LociParams()
     """Where the loci lie."""
-    within: Literal["individual", "population"] = "individual"
-    """Whose TMRCA: each genome's two copies, which needs no phase, or all haplotypes of each population."""
+    within: Literal["individual", "pairs", "population"] = "individual"
+    """Whose TMRCA: each genome's two copies, which needs no phase; pairs of haplotypes, within each
+    population and between every two; or all haplotypes of each population."""
+    model: Literal["linked", "king2016"] = "linked"
+    """`linked` dates a locus from its flanks too. `king2016` takes loci as independent, as the paper does."""
+    pairs: Whole = Field(DEFAULT_PAIRS, ge=1, le=1_000_000)
+    """Under `within: pairs`, how many are drawn within each population, and between every two."""
     populations: OneOrMore[str] | None = None
     """Labels from the samples file. With no `individuals` either, every population."""
     individuals: OneOrMore[str] | None = None
-    """Sample names. Under `within: population` they form one group, named `individuals`."""
+    """Sample names. Unless `within` is `individual`, they form one population, named `individuals`."""
     contigs: OneOrMore[str] | None = None
     """Only the loci of these contigs. By default, all."""
     fit_apart: list[str] | None = None
@@ -52,4 +58,11 @@ class LocusTmrcaParams(Params):
     accept_filtered: bool = False
     """Go on with genomes that list only their common variants, although their times are then too young."""
     compare_with: OneOrMore[str] | None = None
-    """Groups against which to compare every other. By default all of up to 50 groups, and else the first."""
+    """Groups against which to compare every other. By default all of up to 50 groups, and else the first.
+    Pairs are compared only if this names some."""
+
+    @model_validator(mode="after")
+    def _pairs_need_their_mode(self) -> Self:
+        if self.pairs != DEFAULT_PAIRS and self.within != "pairs":
+            raise ValueError("`pairs` counts the pairs of `within: pairs`, so set that too")
+        return self

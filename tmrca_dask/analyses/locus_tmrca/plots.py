@@ -10,15 +10,15 @@ from matplotlib.lines import Line2D
 from tmrca_dask.analyses import drawing
 from tmrca_dask.analyses.drawing import GREY, INK, PALETTE, label
 from tmrca_dask.analyses.locus_tmrca.findings import findings
-from tmrca_dask.analyses.locus_tmrca.views import group_views, locus_views
+from tmrca_dask.analyses.locus_tmrca.history_plot import history_chart
+from tmrca_dask.analyses.locus_tmrca.methods import methods
+from tmrca_dask.analyses.locus_tmrca.views import group_views, history_views, locus_views
 from tmrca_dask.analyses.section import (
     Block,
     Chart,
     Columns,
     Section,
     Stored,
-    mask_sentence,
-    rates_sentence,
     select,
     time_unit,
 )
@@ -29,19 +29,19 @@ _DRAWN_LOCI = 40_000
 _MOST_POPULATIONS = 60
 _TRACK_BINS = 200
 _FEWEST_TO_AVERAGE = 5
+_COUNT_NAMES = {
+    "individual": "Heterozygous sites",
+    "pairs": "Differences between the two haplotypes",
+    "population": "Mean differences between the two clades",
+}
 _VISIBLE_GAP = 1e-3
 """Of the plot's width: about a pixel."""
-_REFERENCES = (
-    "King L, Wakeley J (2016). Empirical Bayes estimation of coalescence times from nucleotide sequence "
-    "data. Genetics 204:249-257.",
-    "Tang H, Siegmund DO, Shen P, Oefner PJ, Feldman MW (2002). Frequentist estimation of coalescence times "
-    "from nucleotide sequence data using a tree-based partition. Genetics 161:447-459.",
-)
 
 
 def section(stored: Stored) -> Section:
     loci = _Loci(stored)
-    return Section("The TMRCA of each locus", findings(stored), loci.blocks(), loci.methods(), _REFERENCES)
+    paragraph, references = methods(stored, robbins=loci.has_robbins)
+    return Section("The TMRCA of each locus", findings(stored), loci.blocks(), paragraph, references)
 
 
 class _Loci:
@@ -54,7 +54,11 @@ class _Loci:
         # The charts show the first set of chromosomes that was fitted: the autosomes, if there are any.
         self.chromosomes = groups["chromosomes"][done.argmax()]
         self.fitted = np.flatnonzero(done & (groups["chromosomes"] == self.chromosomes))
-        leaders = np.sort(np.unique(groups["population"][self.fitted], return_index=True)[1])
+        self.populations = groups["population"].astype(object)
+        if "other_population" in groups:
+            between = groups["other_population"] != ""
+            self.populations[between] += "/" + groups["other_population"][between].astype(object)
+        leaders = np.sort(np.unique(self.populations[self.fitted], return_index=True)[1])
         spread = leaders[np.linspace(0, leaders.size - 1, min(leaders.size, _FEATURED_GROUPS)).astype(int)]
         alone = leaders.size == 1 or self.fitted.size <= _FEATURED_GROUPS
         self.featured = list(self.fitted[:_FEATURED_GROUPS] if alone else self.fitted[spread])
@@ -78,7 +82,7 @@ class _Loci:
                 "means."
                 + " Each population's groups are averaged." * (self.fitted.size > len(PALETTE))
                 + f" Only the first {_MOST_POPULATIONS} are drawn."
-                * (len(set(self.groups["population"])) > _MOST_POPULATIONS),
+                * (len(set(self.populations)) > _MOST_POPULATIONS),
                 self.distributions,
             ),
             Chart(
@@ -107,7 +111,8 @@ class _Loci:
         if not self.featured:
             return [*group_views(self.stored), *locus_views()]
         first, *by_count, genome = charts
-        return [first, *group_views(self.stored), genome, *locus_views(), *by_count]
+        history = [*history_chart(self.stored, self.chromosomes), *history_views()]
+        return [first, *group_views(self.stored), genome, *locus_views(), *history, *by_count]
 
     @cached_property
     def has_robbins(self) -> bool:
@@ -115,7 +120,7 @@ class _Loci:
         return bool(np.isfinite(times).any())
 
     def name(self, group: int) -> str:
-        name, population = self.groups["group"][group], self.groups["population"][group]
+        name, population = self.groups["group"][group], self.populations[group]
         return name if population in ("", ALL, name) else f"{name} ({population})"
 
     def distributions(self, figure: Figure) -> None:
@@ -128,7 +133,7 @@ class _Loci:
         members: dict[str, list[tuple[np.ndarray, float]]] = {}
         for group, rows in zip(self.fitted.tolist(), np.split(np.arange(ends.size), firsts[1:]), strict=True):
             below = np.interp(np.log(edges), np.log(ends[rows]), np.cumsum(table["probability"][rows]))
-            key = self.name(group) if by_group else self.groups["population"][group] or "unlabelled"
+            key = self.name(group) if by_group else self.populations[group] or "unlabelled"
             members.setdefault(key, []).append((np.diff(below), self.groups["mean_generations"][group]))
         names = list(members)[:_MOST_POPULATIONS]
         shares = np.array([np.mean([share for share, _ in members[name]], axis=0) for name in names])
@@ -187,13 +192,12 @@ class _Loci:
 
     @property
     def count_name(self) -> str:
-        individual = self.stored.params.within == "individual"
-        return "Heterozygous sites" if individual else "Mean differences between the two clades"
+        return _COUNT_NAMES[self.stored.params.within]
 
     def calibration(self, figure: Figure) -> None:
         (axes,) = drawing.panels(figure, height=2.7, top=0.55, left=1.0)
         styles: dict[str, tuple[str, dict]] = {
-            "Mixture estimator": ("tmrca", {"linewidth": 1.6}),
+            "Empirical Bayes": ("tmrca", {"linewidth": 1.6}),
             "Robbins": (
                 "robbins",
                 {"linestyle": "", "marker": "o", "markersize": 5, "markerfacecolor": "white"},
@@ -237,36 +241,6 @@ class _Loci:
             axes.set(title=label(self.name(group), 60), ylabel=self.unit.name.capitalize())
             drawing.log_axis(axes, "y", every.min(), every.max(), 4)
             genome.mark(axes, named=axes is rows[-1])
-
-    def methods(self) -> str:
-        job, params = self.stored.job, self.stored.params
-        where = (
-            "at the loci of a supplied list"
-            if params.loci.bed
-            else f"at loci of {params.loci.length_bp:,} bp, tiled {params.loci.gap_bp:,} bp apart"
-        )
-        counting = (
-            f"We counted each genome's heterozygous sites {where}."
-            if params.within == "individual"
-            else f"We split each population's haplotypes into two clades (Tang et al. 2002) {where}, and "
-            "took the mean number of differences between the clades."
-        )
-        estimating = (
-            "The time to the most recent common ancestor (TMRCA) of each locus was estimated by empirical "
-            "Bayes (King and Wakeley 2016): a smooth distribution of times was fitted to all loci of a "
-            "group, each with its own callable length, and served as the prior for each locus's posterior "
-            "mean and 95% interval."
-            if self.fitted.size
-            else "No group had a distribution of times fitted, so each locus has only the estimate of "
-            "Tang et al. (2002), which is proportional to its count."
-        )
-        return (
-            f"{counting}{mask_sentence(job)} {estimating}"
-            + f" Robbins' estimator is given where its variance was under {params.variance_cutoff:g}."
-            * self.has_robbins
-            + f" {rates_sentence(job)}"
-            + " That rate was scaled by each locus's relative rate." * bool(params.loci.rate_column)
-        )
 
 
 def _local_means(x: np.ndarray, values: np.ndarray, contig: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,9 @@
 """The result tables of `kind: locus_tmrca`."""
 
+import numpy as np
 import pyarrow as pa
 
-from tmrca_dask.analyses.contract import Column, Table
+from tmrca_dask.analyses.contract import Column, Dataset, Table, Variable
 
 
 def _time(name: str, meaning: str) -> list[Column]:
@@ -12,9 +13,15 @@ def _time(name: str, meaning: str) -> list[Column]:
     ]
 
 
-_GROUP = Column("group", pa.string(), "A sample's name, or a population's")
+_GROUP = Column("group", pa.string(), "A sample's name, a population's, or a pair's as `SAMPLE:0/SAMPLE:1`")
 _CHROMOSOMES = Column(
     "chromosomes", pa.string(), "The loci fitted together: `autosomes`, or one contig such as X"
+)
+_OTHER_POPULATION = Column("other_population", pa.string(), "For pairs between two populations, the second")
+_RECOMBINATION = Column(
+    "recombination_rate",
+    pa.float64(),
+    "Per base and generation, as fitted. Unmapped hotspots and structure lower it",
 )
 
 LOCI = Table(
@@ -27,11 +34,17 @@ LOCI = Table(
         _GROUP,
         Column("callable_bp", pa.int64(), "The bases at which a pair of haplotypes could show a difference"),
         Column(
-            "differences", pa.float64(), "Heterozygous sites, or the mean distance between Tang's two clades"
+            "differences",
+            pa.float64(),
+            "Sites at which a pair differs, or the mean distance between Tang's two clades",
         ),
-        *_time("tmrca", "The mixture estimator's posterior mean. Empty where the group has too few loci"),
+        *_time(
+            "tmrca",
+            "The posterior mean of its TMRCA, averaged over its bases. Empty unless the group is done",
+        ),
         *_time("tmrca_low", "The lower end of its 95% interval"),
         *_time("tmrca_high", "The upper end of its 95% interval"),
+        *_time("mixture", "The mixture estimator's posterior mean, which takes the loci as independent"),
         Column("tang_generations", pa.float64(), "Tang's estimate (King and Wakeley's equation 1)"),
         Column(
             "robbins_generations", pa.float64(), "Robbins' estimate, where its variance is under the cutoff"
@@ -51,7 +64,9 @@ GROUPS = Table(
     [
         _GROUP,
         _CHROMOSOMES,
-        Column("population", pa.string(), "A sample's population, or the group itself"),
+        Column(
+            "population", pa.string(), "A sample's population, that of a pair's first, or the group itself"
+        ),
         Column("status", pa.string(), "`done`, `skipped` or `failed`"),
         Column("reason", pa.string(), "Why it is not done"),
         Column("haplotypes", pa.int32(), "The most that it has at a locus"),
@@ -66,6 +81,15 @@ GROUPS = Table(
             "robbins_bp", pa.float64(), "The common length for Robbins' estimator, at a relative rate of 1"
         ),
         Column("four_gamete_failed_loci", pa.int64(), "Loci that no single tree fits. For populations only"),
+        Column(
+            "flanks_used", pa.bool_(), "Its `tmrca_*` use the flanking sequence, and not each locus alone"
+        ),
+        _RECOMBINATION,
+        _OTHER_POPULATION,
+        Column("sample", pa.string(), "Under `within: pairs`, whose the first haplotype is"),
+        Column("haplotype", pa.int8(), "Which of that sample's: 0 or 1, as written in its calls"),
+        Column("other_sample", pa.string(), "Whose the second is"),
+        Column("other_haplotype", pa.int8(), "Which of that sample's"),
     ],
 )
 
@@ -84,7 +108,7 @@ CALIBRATION = Table(
         *_time("robbins", "Robbins' estimate as a time"),
         *_time("tang", "Tang's estimate for this count in `robbins_bp` bases"),
         Column("whole_loci", pa.int64(), "Loci whose own `differences`, uncut, round to this count"),
-        *_time("tmrca", "The mean of the mixture estimator over those loci"),
+        *_time("tmrca", "The mean of `tmrca_generations` over those loci"),
         *_time("tmrca_low", "The mean lower end of their intervals"),
         *_time("tmrca_high", "The mean upper end"),
     ],
@@ -118,4 +142,46 @@ COMPARISON = Table(
     ],
 )
 
-TABLES = (LOCI, GROUPS, CALIBRATION, DISTRIBUTION, COMPARISON)
+HISTORY = Table(
+    "history",
+    "genome, population or two populations, set of chromosomes and span of time",
+    [
+        Column("group", pa.string(), "A sample's name, a population's, or `A/B` for the pairs between two"),
+        _CHROMOSOMES,
+        Column("population", pa.string(), "A sample's population, the group itself, or the first of two"),
+        _OTHER_POPULATION,
+        Column("pairs", pa.int64(), "How many pairs of haplotypes it was learned from: 1 for a genome"),
+        *_time("start", "The span's young end"),
+        *_time("end", "The span's old end"),
+        Column("coalescence_rate", pa.float64(), "Per generation, for a pair that has not met by then"),
+        Column("effective_size", pa.float64(), "The diploid size that gives that rate: 1 / (2 x rate)"),
+        Column(
+            "effective_size_low", pa.float64(), "The lower end of its 95% interval. Empty for unlinked loci"
+        ),
+        Column("effective_size_high", pa.float64(), "The upper end of its 95% interval"),
+        Column(
+            "relative_rate",
+            pa.float64(),
+            "The rate between two populations over the mean of the rates within them: 1 before they parted",
+        ),
+        _RECOMBINATION,
+    ],
+)
+
+TABLES = (LOCI, GROUPS, CALIBRATION, DISTRIBUTION, COMPARISON, HISTORY)
+
+_PLACE = ("contig", "start", "end")
+COUNTS = Dataset(
+    "counts",
+    1,
+    {
+        "contig": Variable(("locus",), str, "Spelled as in the genomes"),
+        "start": Variable(("locus",), np.int64, "0-based, as in BED"),
+        "end": Variable(("locus",), np.int64, "Exclusive, as in BED"),
+        "group": Variable(("group",), str, "As in `groups`"),
+        "differences": Variable(
+            ("locus", "group"), np.float32, "As in `loci`. NaN with no callable base", _PLACE
+        ),
+        "callable_bp": Variable(("locus", "group"), np.int32, "As in `loci`", _PLACE),
+    },
+)

@@ -1,6 +1,6 @@
 """Where the loci lie, and how they fall into blocks and into sets that are fitted together."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -8,23 +8,20 @@ from itertools import pairwise
 import numpy as np
 
 from tmrca_dask.analyses.locus_tmrca.params import MAX_LOCUS_BP, LociParams, LocusTmrcaParams
-from tmrca_dask.core.contigs import match_contig, named_contigs
+from tmrca_dask.analyses.study import Study
+from tmrca_dask.core.contigs import named_contigs
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.core.messages import listed, problem, quoted, suggestion
 from tmrca_dask.genotypes.assembly import Assembly
-from tmrca_dask.genotypes.genomes import Genomes
-from tmrca_dask.inputs.masks import Bed, Mask, read_bed
+from tmrca_dask.inputs.masks import Bed, read_bed
 
 AUTOSOMES = "autosomes"
 MAX_LOCI = 10_000_000
 FLANK_BP = 200_000
 """How far from a block without sites its samples' ploidy is looked for."""
-_SEX_AND_ORGANELLE = ("X", "Y", "Z", "W", "MT")
-_TRUSTED_GAP_BP = 1_000_000
-_FEW_GENOMES = 4
-_END_SPACINGS = 15
-_BLOCK_SPAN_BP = 10_000_000
+STRETCH_BP = 10_000_000
+"""No block of loci, and no region of flanks, crosses a multiple of this."""
 _BLOCK_LOCUS_BP = 1_000_000
 _BLOCK_LOCI = 5_000
 
@@ -38,6 +35,10 @@ class Loci:
     ends: np.ndarray
     rates: np.ndarray
     """Multiples of the job's mutation rate."""
+
+    @classmethod
+    def none(cls, contig: str) -> "Loci":
+        return cls(contig, np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
     def __len__(self) -> int:
         return self.starts.size
@@ -62,7 +63,7 @@ class Loci:
 
     def stretches(self) -> Iterator["Loci"]:
         """Cut on a fixed lattice, so that a change to the loci leaves distant blocks as they were."""
-        return self._runs(self.starts // _BLOCK_SPAN_BP)
+        return self._runs(self.starts // STRETCH_BP)
 
     def blocks(self) -> Iterator["Loci"]:
         for stretch in self.stretches():
@@ -75,19 +76,15 @@ class Loci:
 
 
 def estimated_blocks(span_bp: int, locus_bp: int) -> int:
-    return max(span_bp // _BLOCK_SPAN_BP, locus_bp // _BLOCK_LOCUS_BP) + 1
+    return max(span_bp // STRETCH_BP, locus_bp // _BLOCK_LOCUS_BP) + 1
 
 
-def place(params: LocusTmrcaParams, genomes: Genomes) -> tuple[list[Loci], int]:
-    """The loci on the contigs to analyse, in their order, and how many there are on any contig."""
-    contigs = named_contigs(params.contigs, genomes.contigs, "contigs")
+def place(params: LocusTmrcaParams, study: Study, contigs: Sequence[str]) -> tuple[list[Loci], int]:
+    """The loci on these contigs, in their order, and how many there are on any contig."""
+    genomes = study.genomes
     if not params.loci.bed:
-        extents = {}
-        for contig in contigs:
-            end = max(genomes.contigs[contig] or 0, genomes.extent(contig)[1])
-            if len(covered := Intervals(0, end) - genomes.uncovered(contig, 0, end)):
-                extents[contig] = int(covered.starts[0]), int(covered.ends[-1])
-        tiles = tile(params.loci, extents, genomes.contigs)
+        spans = {contig: span for contig in contigs if np.ptp(span := study.span(contig))}
+        tiles = tile(params.loci, spans, genomes.contigs)
         return tiles, sum(map(len, tiles))
     found = {
         loci.contig: loci
@@ -102,27 +99,10 @@ def place(params: LocusTmrcaParams, genomes: Genomes) -> tuple[list[Loci], int]:
     return [found[contig] for contig in contigs if contig in found], sum(map(len, found.values()))
 
 
-def callable_bases(loci: Loci, genomes: Genomes, mask: Mask, *, from_bed: bool) -> Intervals:
-    """The bases of these loci that the shared masks allow and the data covers."""
-    wanted = loci.bases & mask.callable(loci.contig, *loci.span)
-    # Only a few genomes can truly lack variants for long, and then only a mask can vouch for it.
-    trusted_bp = _TRUSTED_GAP_BP if mask.has_include and len(genomes.samples) <= _FEW_GENOMES else 0
-    lacking = genomes.uncovered(loci.contig, *loci.span, min_gap_bp=trusted_bp)
-    if len(wanted) and (from_bed or mask.has_include) and not genomes.track(loci.contig).lists_every_base:
-        # Where the user's regions end about as the records do, the file was made for those regions.
-        first, last = genomes.extent(loci.contig)
-        slack_bp = _END_SPACINGS * (last - first) / max(genomes.site_count(loci.contig, first, last), 1)
-        if first - wanted.starts[0] < slack_bp:
-            lacking -= Intervals(0, first)
-        if wanted.ends[-1] - last < slack_bp:
-            lacking -= Intervals(last, wanted.ends[-1])
-    return wanted - lacking
-
-
-def contigs_apart(params: LocusTmrcaParams, available: Mapping[str, int | None]) -> set[str]:
-    if params.fit_apart is not None:
-        return set(named_contigs(params.fit_apart, available, "fit_apart"))
-    return {contig for name in _SEX_AND_ORGANELLE if (contig := match_contig(name, available))}
+def contigs_apart(params: LocusTmrcaParams, study: Study) -> set[str]:
+    if params.fit_apart is None:
+        return set(study.reading.sex_contigs)
+    return set(named_contigs(params.fit_apart, study.genomes.contigs, "fit_apart"))
 
 
 def tile(

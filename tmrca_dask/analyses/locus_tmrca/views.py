@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from tmrca_dask.analyses.drawing import BLUE, GREY, RED
+from tmrca_dask.analyses.locus_tmrca.history_plot import has_history, stairs
 from tmrca_dask.analyses.section import (
     Block,
     Columns,
@@ -29,6 +30,7 @@ def group_views(stored: Stored) -> list[Block]:
     groups = {
         "group": "Group",
         "population": "Population",
+        "other_population": "Other population",
         "chromosomes": "Chromosomes",
         "haplotypes": "Haplotypes",
         "loci": "Loci",
@@ -55,6 +57,11 @@ def group_views(stored: Stored) -> list[Block]:
             _by_group(stored, "calibration", _calibration),
         ),
     ]
+    if has_history(stored) and stored.params.within != "pairs":
+        caption = "The size that the group's rate of coalescence implies."
+        evidence.append(
+            Evidence("Effective size through time", caption, _by_group(stored, "history", _history))
+        )
     pairs = {
         "group": "Group",
         "other": "Other",
@@ -78,6 +85,20 @@ def group_views(stored: Stored) -> list[Block]:
             filters=("group", "other", "chromosomes"),
         ),
     ]
+
+
+def history_views() -> list[Block]:
+    headings = {
+        "group": "Group",
+        "chromosomes": "Chromosomes",
+        "pairs": "Pairs",
+        "start_generations": "From",
+        "end_generations": "To",
+        "effective_size": "Effective size",
+        "effective_size_low": "95% interval",
+        "relative_rate": "Relative rate between",
+    }
+    return [TableView("history", "History", "", headings, (*_GROUP, "start_generations"), filters=_GROUP)]
 
 
 def locus_views() -> list[Block]:
@@ -133,6 +154,16 @@ def _distribution(bins: Columns, unit: TimeUnit) -> Panel:
     shown = slice(max(seen[0] - 1, 0), seen[-1] + 2)
     layer = Layer("area", np.sqrt(start * end)[shown], density[shown], BLUE)
     return Panel(f"TMRCA ({unit.name})", "", [layer], log_x=True)
+
+
+def _history(table: Columns, unit: TimeUnit) -> Panel:
+    layers = [Layer("line", *stairs(table, "effective_size", unit), BLUE)]
+    if np.isfinite(table["effective_size_low"]).all():
+        layers += [
+            Layer("line", *stairs(table, f"effective_size_{end}", unit), GREY, size=0.6)
+            for end in ("low", "high")
+        ]
+    return Panel(f"{unit.name.capitalize()} ago", "Effective size", layers, log_x=True, log_y=True)
 
 
 def _counts(table: Columns, _: TimeUnit) -> Panel:

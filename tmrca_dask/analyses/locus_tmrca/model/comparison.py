@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from tmrca_dask.analyses.locus_tmrca.mixture import MIN_LOCI
 
 _LEVEL_ERROR = 0.02
 _STRETCHES = 30
-_T_QUANTILE = 2.045
-"""Student's 97.5% point with 29 degrees of freedom."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,9 @@ class GroupTimes:
     """The standard error, in log time, of a factor that all its times share."""
 
     def at_level(self, mean: float) -> "GroupTimes":
-        """Tang's times run high in large samples with few mutations, so the mixture sets their mean."""
+        """Tang's times run high in large samples with few mutations, so the posteriors set their mean."""
+        if not self.times.any():
+            return self
         factor = mean / np.average(self.times, weights=self.exposure)
         return GroupTimes(self.times * factor, self.exposure, _LEVEL_ERROR + abs(np.log(factor)) / 4)
 
@@ -52,8 +53,12 @@ class GroupTimes:
 
 def _ratio(above: np.ndarray, below: np.ndarray, level_error: float) -> tuple[float, float, float]:
     """The ratio of two sums and its 95% interval, by the infinitesimal jackknife of its logarithm."""
-    firsts = np.arange(_STRETCHES) * above.size // _STRETCHES
+    stretches = min(_STRETCHES, above.size)
+    if stretches < 2 or not above.any():
+        return above.sum() / below.sum(), np.nan, np.nan
+    firsts = np.arange(stretches) * above.size // stretches
     pulls = np.add.reduceat(above / above.sum() - below / below.sum(), firsts)
-    factor = np.exp(_T_QUANTILE * np.sqrt(pulls @ pulls * _STRETCHES / (_STRETCHES - 1) + level_error**2))
+    error = np.sqrt(pulls @ pulls * stretches / (stretches - 1) + level_error**2)
+    factor = np.exp(round(stdtrit(stretches - 1, 0.975), 3) * error)
     ratio = above.sum() / below.sum()
     return ratio, ratio / factor, ratio * factor

@@ -11,14 +11,14 @@ HETEROZYGOUS, DIPLOID, HAPLOID, UNCALLED = range(4)
 
 
 @kernel
-def tally_genotypes(
-    calls: np.ndarray, first_site: np.ndarray, last_site: np.ndarray, tally: np.ndarray
+def count_genotypes(
+    calls: np.ndarray, first_site: np.ndarray, last_site: np.ndarray, kinds: np.ndarray
 ) -> None:
-    """Add each locus's genotypes to `tally[locus, kind, sample]`. Heterozygous ones count as diploid too."""
+    """Add each locus's genotypes to `kinds[locus, kind, sample]`. Heterozygous ones count as diploid too."""
     samples = calls.shape[1] // 2
     for locus in range(first_site.size):
-        heterozygous, diploid = tally[locus, HETEROZYGOUS], tally[locus, DIPLOID]
-        haploid, uncalled = tally[locus, HAPLOID], tally[locus, UNCALLED]
+        heterozygous, diploid = kinds[locus, HETEROZYGOUS], kinds[locus, DIPLOID]
+        haploid, uncalled = kinds[locus, HAPLOID], kinds[locus, UNCALLED]
         for site in range(first_site[locus], last_site[locus]):
             row = calls[site]
             # Two loops with two outputs each vectorise, where one with four does not.

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 # The standard deviations allowed to the log rate, and the prior probability of each.
-_ALLOWANCES = {0.1: 0.45, 0.5: 0.3, 1.3: 0.17, 3.0: 0.08}
+# `python -m studies.locus_tmrca.constants` refits the probabilities, with those of the baselines.
+ALLOWANCES = {0.1: 0.45, 0.5: 0.3, 1.3: 0.17, 3.0: 0.08}
 _LEVEL_SD = 3.0
 _BUMP_WIDTH = 0.45
 _TREND_SD = 0.5
@@ -53,19 +54,28 @@ class Baseline:
 
 def fit_prior(likelihood: np.ndarray, loci: np.ndarray, baselines: Sequence[Baseline]) -> np.ndarray:
     """The probability of each bin of time, where `likelihood[cell, bin]` is shared by `loci[cell]` loci."""
+    priors, evidence = fit_each_model(likelihood, loci, baselines)
+    evidence += np.log(np.outer([each.probability for each in baselines], list(ALLOWANCES.values())).ravel())
+    return np.asarray(np.average(priors, axis=0, weights=np.exp(evidence - evidence.max())))
+
+
+def fit_each_model(
+    likelihood: np.ndarray, loci: np.ndarray, baselines: Sequence[Baseline]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distribution and the log evidence of each baseline with each allowance in turn."""
     priors, evidence = [], []
     for baseline in baselines:
         basis = _basis(baseline.coordinate)
         coefficients = np.zeros(basis.shape[1])
-        for allowance, probability in _ALLOWANCES.items():
+        for allowance in ALLOWANCES:
             precision = np.full(coefficients.size, allowance**-2)
             precision[0] = _LEVEL_SD**-2
             coefficients, prior, log_evidence = _maximise(
                 likelihood, loci, baseline.rate, basis, precision, coefficients
             )
             priors.append(prior)
-            evidence.append(log_evidence + np.log(probability * baseline.probability))
-    return np.average(priors, axis=0, weights=np.exp(np.array(evidence) - max(evidence)))
+            evidence.append(log_evidence)
+    return np.array(priors), np.array(evidence)
 
 
 def _basis(coordinate: np.ndarray) -> np.ndarray:

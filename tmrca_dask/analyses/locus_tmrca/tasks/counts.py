@@ -7,11 +7,18 @@ import numpy as np
 
 from tmrca_dask.analyses.contract import Result
 from tmrca_dask.analyses.locus_tmrca.clades import sum_ranges, tang_partition
-from tmrca_dask.analyses.locus_tmrca.model import count_kernels as kinds
-from tmrca_dask.analyses.locus_tmrca.model.count_kernels import MASKED, tally_genotypes
+from tmrca_dask.analyses.locus_tmrca.model.count_kernels import (
+    DIPLOID,
+    HAPLOID,
+    HETEROZYGOUS,
+    MASKED,
+    UNCALLED,
+    count_genotypes,
+)
+from tmrca_dask.analyses.locus_tmrca.tasks.windows import Selection
 from tmrca_dask.analyses.locus_tmrca.tiling import Loci
 from tmrca_dask.core.intervals import Intervals
-from tmrca_dask.genotypes.genomes import MISSING, Genomes, Window
+from tmrca_dask.genotypes.genomes import MISSING, Window
 
 # A locus's call rate is its own beyond this squared distance, in standard errors, from its block's.
 _DISTINCT_RATE = 12
@@ -19,76 +26,79 @@ _DISTINCT_RATE = 12
 
 @dataclass(frozen=True)
 class CountTask:
-    genomes: Genomes
+    selection: Selection
     loci: Loci
-    samples: np.ndarray
     callable: Intervals
     """The bases of the loci that the data covers and the shared masks allow."""
     own_masks: Sequence[Intervals] | None
 
 
 @dataclass(frozen=True)
-class _Block:
+class _Calls:
     """A block's calls, with sites `first[i]:last[i]` in locus i."""
 
     calls: np.ndarray
     first: np.ndarray
     last: np.ndarray
-    tally: np.ndarray
+    kinds: np.ndarray
+    """[loci, kinds, samples]: how many calls are heterozygous, diploid, haploid and missing."""
     ploidy: np.ndarray
     """[loci, samples]: 2, 1, or 0 for a sample with no call in the block."""
-    own_bases: Sequence[Intervals] | None
-    """Each sample's callable bases, where they differ between samples."""
-    gaps_known: bool
-    """The file lists every callable base, so its missing calls are already out of `own_bases`."""
 
 
-def count_individuals(task: CountTask, rng: np.random.Generator) -> Result:
-    """[samples, loci] arrays."""
+def count_pairs(task: CountTask, rng: np.random.Generator) -> Result:
+    """[pairs, loci] arrays."""
     window = _read(task)
-    block = _examine(task, window, window.calls)
-    if block.own_bases is None:
-        bases = task.loci.bases_within(task.callable)[:, None]
-    else:
-        bases = np.column_stack([task.loci.bases_within(own) for own in block.own_bases])
-    diploid = block.ploidy == 2
-    called = block.tally[:, kinds.DIPLOID]
-    unseen = block.tally[:, kinds.HAPLOID] + (0 if block.gaps_known else block.tally[:, kinds.UNCALLED])
-    differences = block.tally[:, kinds.HETEROZYGOUS] * diploid
-    callable_bp = bases * diploid
-    if unseen.any():
-        rate = local_call_rate(called * diploid, (called + unseen) * diploid)
-        callable_bp = np.maximum(np.rint(callable_bp * rate), differences)
-    return {"differences": _compact(differences.T), "callable_bp": _compact(callable_bp.T)}
+    block = _examine(task.selection, task.loci, window, window.calls)
+    bases = np.column_stack([task.loci.bases_within(own) for own in window.own_bases or [window.callable]])
+    differences = block.kinds[:, HETEROZYGOUS] * (block.ploidy == 2)
+    callable_bp = bases * _seen_share(block, window)
+    if callable_bp.dtype.kind == "f":
+        callable_bp = np.maximum(np.rint(callable_bp), differences)
+    return {"differences": compact(differences.T), "callable_bp": compact(callable_bp.T)}
+
+
+def call_rates(selection: Selection, loci: Loci, window: Window) -> np.ndarray:
+    """[loci, pairs]: the share of a pair's callable bases at which it was seen to be alike or to differ."""
+    return _seen_share(_examine(selection, loci, window, window.calls), window)
+
+
+def _seen_share(block: _Calls, window: Window) -> np.ndarray:
+    diploid, called = block.ploidy == 2, block.kinds[:, DIPLOID]
+    # Where the file lists every callable base, its missing calls are out of those already.
+    unseen = block.kinds[:, HAPLOID] + (block.kinds[:, UNCALLED] if window.called is None else 0)
+    return (
+        diploid * local_call_rate(called * diploid, (called + unseen) * diploid) if unseen.any() else diploid
+    )
 
 
 def count_population(task: CountTask, rng: np.random.Generator) -> Result:
     """The fields of `Clades`, and each locus's length with and without the bases that pairs miss."""
     window = _read(task)
-    if window.calls.size and window.phased_calls.min() >= 0 and window.called is None and not task.own_masks:
+    if window.calls.size and window.phased_calls.min() >= 0 and window.own_bases is None:
         # Every call is there, as in most phased cohorts.
         clades = tang_partition(window.calls, *_site_ranges(window, task.loci), seed=rng)
-        bases = _compact(task.loci.bases_within(task.callable))
+        bases = compact(task.loci.bases_within(window.callable))
         return {"clades": clades.arrays(), "callable_bp": bases, "open_bp": bases}
-    block = _examine(task, window, window.phased_calls)
+    block = _examine(task.selection, task.loci, window, window.phased_calls)
     present = (block.ploidy[:, :, None] > np.arange(2)).reshape(len(task.loci), -1)
     clades = tang_partition(block.calls, block.first, block.last, present=present, seed=rng)
     pairs = np.maximum(clades.haplotypes * (clades.haplotypes - 1), 1)
-    open_bp = task.loci.bases_within(task.callable) * (clades.haplotypes > 1)
+    open_bp = task.loci.bases_within(window.callable) * (clades.haplotypes > 1)
     callable_bp = open_bp.astype(float)
-    if block.own_bases is not None:
-        callable_bp = _summed_pair_bases(task.loci, block.own_bases, block.ploidy) / pairs
-    if block.tally[:, kinds.UNCALLED].any():
+    if window.own_bases is not None:
+        callable_bp = _summed_pair_bases(task.loci, window.own_bases, block.ploidy) / pairs
+    if block.kinds[:, UNCALLED].any():
         called = np.count_nonzero(block.calls >= 0, axis=1)
         eligible = called + _missing_haplotypes(block, present)
         seen, possible = (
             sum_ranges(count * (count - 1), block.first, block.last) for count in (called, eligible)
         )
         # Pairs share haplotypes: a site tells of about as many independent calls as there are samples.
-        trials = task.samples.size / pairs
+        trials = task.selection.size / pairs
         callable_bp *= local_call_rate((seen * trials)[:, None], (possible * trials)[:, None])[:, 0]
     callable_bp = np.maximum(np.rint(callable_bp), np.ceil(clades.differences))
-    return {"clades": clades.arrays(), "callable_bp": _compact(callable_bp), "open_bp": _compact(open_bp)}
+    return {"clades": clades.arrays(), "callable_bp": compact(callable_bp), "open_bp": compact(open_bp)}
 
 
 def local_call_rate(called: np.ndarray, sites: np.ndarray) -> np.ndarray:
@@ -115,7 +125,7 @@ def local_call_rate(called: np.ndarray, sites: np.ndarray) -> np.ndarray:
 
 
 def _read(task: CountTask) -> Window:
-    return task.genomes.read(task.loci.contig, *task.loci.span, task.samples, within=task.callable)
+    return task.selection.read(task.loci.contig, *task.loci.span, task.callable, task.own_masks)
 
 
 def _site_ranges(window: Window, loci: Loci) -> tuple[np.ndarray, np.ndarray]:
@@ -124,48 +134,37 @@ def _site_ranges(window: Window, loci: Loci) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def _examine(task: CountTask, window: Window, calls: np.ndarray) -> _Block:
-    loci = task.loci
-    own = task.own_masks
-    if window.called is not None:
-        own = [
-            called & mask
-            for called, mask in zip(window.called, own or [task.callable] * task.samples.size, strict=True)
-        ]
-    if own is not None:
-        usable = np.column_stack([bases.contains(window.position) for bases in own])
-        calls = np.where(np.repeat(usable, 2, axis=1), calls, np.int8(MASKED))
+def _examine(selection: Selection, loci: Loci, window: Window, calls: np.ndarray) -> _Calls:
     first, last = _site_ranges(window, loci)
-    tally = _tally(calls, first, last)
+    if window.own_bases is not None:
+        calls = np.where(np.repeat(window.in_own_bases, 2, axis=1), calls, np.int8(MASKED))
+    kinds = _count_kinds(calls, first, last)
 
-    evidence = tally if calls is window.calls else _tally(window.calls, first, last)
     if not window.position.size:
-        nearby = task.genomes.read(loci.contig, *loci.flanked, task.samples)
+        nearby = selection.read(loci.contig, *loci.flanked)
         reach = np.searchsorted(nearby.position, loci.starts)
         first_near, last_near = np.maximum(reach - 5, 0), np.minimum(reach + 5, nearby.position.size)
-        evidence = _tally(nearby.calls, first_near, last_near)
-    return _Block(
-        calls,
-        first,
-        last,
-        tally,
-        _ploidy(evidence, loci, window.called is not None),
-        own,
-        window.called is not None,
-    )
+        evidence = _count_kinds(nearby.calls, first_near, last_near)
+    elif calls is not window.calls:
+        # A call without phase still shows the ploidy, and so does a masked haploid one.
+        evidence = _count_kinds(window.calls, first, last)
+        evidence[:, UNCALLED] = kinds[:, UNCALLED]
+    else:
+        evidence = kinds
+    return _Calls(calls, first, last, kinds, _ploidy(evidence, loci, window.called is not None))
 
 
-def _tally(calls: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-    tally = np.zeros((first.size, 4, calls.shape[1] // 2), np.int32)
-    tally_genotypes(np.require(calls, requirements=["C", "W"]), first, last, tally)
-    return tally
+def _count_kinds(calls: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    kinds = np.zeros((first.size, 4, calls.shape[1] // 2), np.int32)
+    count_genotypes(np.require(calls, requirements=["C", "W"]), first, last, kinds)
+    return kinds
 
 
-def _ploidy(tally: np.ndarray, loci: Loci, gaps_known: bool) -> np.ndarray:
+def _ploidy(kinds: np.ndarray, loci: Loci, gaps_known: bool) -> np.ndarray:
     """That of most of a sample's calls in each locus, or else in the nearest locus where it has any."""
-    diploid, haploid = tally[:, kinds.DIPLOID], tally[:, kinds.HAPLOID]
+    diploid, haploid = kinds[:, DIPLOID], kinds[:, HAPLOID]
     seen = (diploid + haploid) > 0
-    exists = seen.any(axis=0) | ~tally[:, kinds.UNCALLED].any(axis=0) | gaps_known
+    exists = seen.any(axis=0) | ~kinds[:, UNCALLED].any(axis=0) | gaps_known
     if not haploid.any():
         return np.broadcast_to(2 * exists, seen.shape)
     rows = np.arange(len(loci))[:, None]
@@ -177,7 +176,7 @@ def _ploidy(tally: np.ndarray, loci: Loci, gaps_known: bool) -> np.ndarray:
     return np.take_along_axis(np.where(haploid > diploid, 1, 2), nearest, axis=0) * exists
 
 
-def _missing_haplotypes(block: _Block, present: np.ndarray) -> np.ndarray:
+def _missing_haplotypes(block: _Calls, present: np.ndarray) -> np.ndarray:
     """At each site, the haplotypes that exist there and have a missing call."""
     locus = np.searchsorted(block.first, np.arange(len(block.calls)), "right") - 1
     missing = block.calls == MISSING
@@ -208,5 +207,5 @@ def _summed_pair_bases(loci: Loci, own_bases: Sequence[Intervals], ploidy: np.nd
     return totals
 
 
-def _compact(counts: np.ndarray) -> np.ndarray:
-    return counts.astype(np.min_scalar_type(int(counts.max())), order="C")
+def compact(counts: np.ndarray) -> np.ndarray:
+    return counts.astype(np.min_scalar_type(int(counts.max(initial=0))), order="C")

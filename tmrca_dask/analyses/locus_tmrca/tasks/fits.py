@@ -1,4 +1,4 @@
-"""The second stage: every estimator for each group of a cohort, over all loci that are fitted together."""
+"""The last stage: every estimator for each group of a cohort, over all loci that are fitted together."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from tmrca_dask.analyses.locus_tmrca.clades import Clades
 from tmrca_dask.analyses.locus_tmrca.estimators import RobbinsTable, common_exposure, robbins_table
 from tmrca_dask.analyses.locus_tmrca.mixture import MixtureFit, TooFewLoci, distinct_rows, mixture_tmrca
 from tmrca_dask.analyses.locus_tmrca.population import population_tmrca
+from tmrca_dask.analyses.locus_tmrca.tasks.decoding import DecodeTask, decode_cohort, decode_population
 from tmrca_dask.core.identity import generator
 
 
@@ -22,22 +23,27 @@ class FitTask:
     mutation_rate: float
     variance_cutoff: float
     robbins_bp: int | None
+    seed: int
+    linked: DecodeTask | None
+    """None under `model: king2016`."""
 
 
 Robbins = Callable[[np.ndarray], tuple[RobbinsTable, np.ndarray]]
 """From the share of each locus that is kept to the table, and to each locus's differences in that share."""
 
 
-def fit_individuals(task: FitTask, rng: np.random.Generator) -> Result:
+def fit_pairs(task: FitTask, rng: np.random.Generator) -> Result:
+    """`groups` has a result for each, as `_fit_group` gives it, with what `decode_cohort` adds."""
     blocks = [block.load() for block in task.blocks]
     differences, callable_bp = (
         np.hstack([block[name] for block in blocks]) for name in ("differences", "callable_bp")
     )
-    return {
-        "groups": [
-            _fit_genome(task, *genome) for genome in zip(task.groups, differences, callable_bp, strict=True)
-        ]
-    }
+    groups = [_fit_pair(task, *pair) for pair in zip(task.groups, differences, callable_bp, strict=True)]
+    if task.linked:
+        exposures = (2 * task.mutation_rate * task.rates * each for each in callable_bp)
+        for group, more in zip(groups, decode_cohort(task.linked, differences, exposures), strict=True):
+            group |= more
+    return {"groups": groups}
 
 
 def fit_population(task: FitTask, rng: np.random.Generator) -> Result:
@@ -55,15 +61,18 @@ def fit_population(task: FitTask, rng: np.random.Generator) -> Result:
 
     mixture = partial(population_tmrca, clades, call_rate=call_rate)
     own = {"haplotypes": clades.haplotypes, "four_gamete_failed": clades.recombined}
-    return {"groups": [_fit_group(task, clades.differences, callable_bp, mixture, robbins, own)]}
+    group = _fit_group(task, clades.differences, callable_bp, mixture, robbins, own)
+    if task.linked and seen.any():
+        group |= decode_population(task.linked, clades, seen, group["columns"])
+    return {"groups": [group]}
 
 
-def _fit_genome(task: FitTask, name: str, differences: np.ndarray, callable_bp: np.ndarray) -> Result:
+def _fit_pair(task: FitTask, name: str, differences: np.ndarray, callable_bp: np.ndarray) -> Result:
     counts = differences[callable_bp > 0].astype(np.int64)
 
     def robbins(kept: np.ndarray) -> tuple[RobbinsTable, np.ndarray]:
-        # Seeded by the genome alone, so that its numbers do not depend on who shares its unit.
-        cut = generator(0, name).binomial(counts, np.minimum(kept, 1))
+        # Not the unit's stream, so that a group's numbers do not depend on who shares its unit.
+        cut = generator(task.seed, name).binomial(counts, np.minimum(kept, 1))
         return robbins_table(np.bincount(cut[kept <= 1], minlength=1), task.variance_cutoff), cut
 
     return _fit_group(task, counts, callable_bp, partial(mixture_tmrca, counts), robbins, {})
@@ -99,9 +108,9 @@ def _fit_group(
         cut = np.where(kept <= 1, cut, np.nan)
         common = 2 * task.mutation_rate * common_bp
         columns |= {
-            "tmrca_generations": fit.mean,
-            "tmrca_low_generations": fit.low,
-            "tmrca_high_generations": fit.high,
+            "mixture_generations": fit.mean,
+            "mixture_low_generations": fit.low,
+            "mixture_high_generations": fit.high,
             "robbins_differences": cut,
             "robbins_generations": table.at(np.nan_to_num(cut, nan=table.loci.size)) / common,
         }

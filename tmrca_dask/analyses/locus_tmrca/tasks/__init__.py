@@ -1,0 +1,1 @@
+"""What workers compute: a module for each stage."""
