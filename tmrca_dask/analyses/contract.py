@@ -191,6 +191,10 @@ class Params(Model):
         """The name and kind of each analysis whose tables this one reads."""
         return {}
 
+    def with_first_defaults(self) -> Params:
+        """As release 0.1.0 recorded the same entry, where a default has changed since."""
+        return self
+
 
 ParamsType = TypeVar("ParamsType", bound=Params)
 

@@ -101,6 +101,9 @@ def analysis_status(job: Job, name: str, *, remote_inputs: bool = True) -> Analy
 
 
 def _change(job: Job, name: str, provenance: Provenance, remote_inputs: bool) -> str:
+    if not provenance.content_digest:  # Release 0.1.0 wrote none.
+        analyses = {**job.analyses, name: job.analyses[name].with_first_defaults()}
+        job = job.model_copy(update={"analyses": analyses})
     if not says_the_same(job, name, provenance.job):
         return _JOB_CHANGED
     for place, pattern in input_patterns(job, name).items():
