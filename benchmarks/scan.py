@@ -1,9 +1,10 @@
-"""The scan against a plain scikit-allel script, from a VCF to standardised scores on disk."""
+"""The scan against scikit-allel and selscan, and its time and memory as samples grow."""
 
 import shutil
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -40,14 +41,14 @@ for name, contigs in raw.items():
     np.save(folder / name, [count, ihs, nsl, *scaled])
 np.save(folder / "garud", np.concatenate(garud))
 """
+IN_ONE_PROCESS = "import sys, tmrca_dask.api; tmrca_dask.api.run(sys.argv[1], workers=0, report=False)"
 CASES = ((100, 1, 1), (100, 1, 10), (500, 5, 2), (500, 1, 1))
 """Samples, populations, and contigs of 5 Mb. The first shows what starting a cluster costs."""
+PARTS = ("arrays", "growth", "memory", "jobs")
 
 
-def whole_job(folder: Path, samples: int, populations: int, contigs: int) -> tuple[str, float, str, float]:
-    """Ours also imports the VCFs, starts two workers, chooses sites and draws the report."""
-    cohort.make(folder, samples, populations, contigs)
-    job = write_job(
+def _job(folder: Path) -> Path:
+    return write_job(
         folder / "scan.yaml",
         genomes="chr*.vcf.gz",
         samples="samples.tsv",
@@ -55,6 +56,12 @@ def whole_job(folder: Path, samples: int, populations: int, contigs: int) -> tup
         mutation_rate=cohort.MUTATION_RATE,
         analyses={"scan": {"kind": "sweep_scan"}},
     )
+
+
+def whole_job(folder: Path, samples: int, populations: int, contigs: int) -> tuple[str, float, str, float]:
+    """Ours also imports the VCFs, starts two workers, chooses sites and draws the report."""
+    cohort.make(folder, samples, populations, contigs)
+    job = _job(folder)
     runs = []
     for _ in range(2):
         shutil.rmtree(folder / "out", ignore_errors=True)
@@ -76,25 +83,72 @@ def whole_job(folder: Path, samples: int, populations: int, contigs: int) -> tup
     return work, ours.seconds, PEER, theirs.seconds
 
 
+def against_selscan(folder: Path, selscan: str) -> tuple[str, float, str, float]:
+    """In CPU time, from the same VCF. Ours also imports it, standardises, finds sweeps and chooses sites."""
+    (vcf,) = cohort.make(folder, 100, 1, 1, 10_000_000)
+    ours = watch(sys.executable, "-c", IN_ONE_PROCESS, _job(folder))
+    theirs = [
+        watch(selscan, each, "--vcf", vcf, "--pmap", "--out", folder / "peer") for each in ("--ihs", "--nsl")
+    ]
+    return (
+        "A job, CPU time: 100 samples, 10 Mb",
+        ours.cpu_seconds,
+        "selscan",
+        sum(each.cpu_seconds for each in theirs),
+    )
+
+
+def _arrays(samples: int, length_bp: int, missing_rate: float) -> tuple[np.ndarray, np.ndarray]:
+    simulated = simulate(Scenario((Population("POP", 2 * samples, Sweep(0.02, 0.6)),), length_bp), seed=1)
+    simulated = degrade(simulated, Flaws(missing_rate=missing_rate), seed=1)
+    return simulated.haplotypes, simulated.position
+
+
 def in_memory(missing_rate: float) -> tuple[str, float, str, float]:
     import allel
 
-    simulated = simulate(Scenario((Population("POP", 200, Sweep(0.02, 0.6)),), 3_000_000), seed=1)
-    simulated = degrade(simulated, Flaws(missing_rate=missing_rate), seed=1)
-    calls, position = simulated.haplotypes, simulated.position
+    calls, position = _arrays(100, 3_000_000, missing_rate)
     ours = best_seconds(lambda: scan_haplotypes(calls, position), 3, time.process_time)
     theirs = best_seconds(lambda: (allel.ihs(calls, position), allel.nsl(calls)), 1, time.process_time)
     return f"Arrays, CPU time: 100 samples, 3 Mb, {missing_rate:.0%} missing", ours, PEER, theirs
 
 
+def growth() -> None:
+    earlier = np.nan
+    for samples in (100, 1_000, 10_000):
+        seconds = best_seconds(
+            partial(scan_haplotypes, *_arrays(samples, 1_000_000, 0.02)), 2, time.process_time
+        )
+        print(
+            f"{samples:,} samples, 1 Mb, 2% missing: {seconds:.3g} CPU seconds, "
+            f"{seconds / earlier:.1f} times the last"
+        )
+        earlier = seconds
+
+
+def memory(folder: Path) -> None:
+    cohort.make(folder, 50_000, 1, 1, 400_000)
+    usage = watch(sys.executable, "-c", IN_ONE_PROCESS, _job(folder))
+    print(f"50,000 samples, 400 kb: {usage.cpu_seconds:.0f} CPU seconds, {usage.driver_bytes / 1e9:.2f} GB")
+
+
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("--case", type=int, nargs=3, action="append", help="samples, populations, contigs")
+    arguments.add_argument("--selscan", help="its program, to time that too")
+    arguments.add_argument("--only", choices=PARTS, nargs="*", default=PARTS)
     options = arguments.parse_args()
-    rows = [in_memory(0), in_memory(0.02)]
-    for case in options.case or CASES:
-        with tempfile.TemporaryDirectory() as folder:
-            rows.append(whole_job(Path(folder), *case))
+    rows = [in_memory(0), in_memory(0.02)] if "arrays" in options.only else []
+    if "growth" in options.only:
+        growth()
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        if "memory" in options.only:
+            memory(folder / "memory")
+        if options.selscan:
+            rows.append(against_selscan(folder / "selscan", options.selscan))
+        for index, case in enumerate((options.case or CASES) if "jobs" in options.only else ()):
+            rows.append(whole_job(folder / str(index), *case))
     report(rows)
 
 

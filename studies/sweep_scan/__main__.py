@@ -1,4 +1,4 @@
-"""Measure where the scan puts sweeps, how well its candidates are dated, and its false candidates."""
+"""Measure the scan's false candidates, its power, and how well it names the site."""
 
 import argparse
 from pathlib import Path
@@ -7,72 +7,58 @@ import numpy as np
 import pandas as pd
 
 from studies.sweep_scan import measure
-from studies.sweep_scan.scenarios import OTHERS, STANDARD
+from studies.sweep_scan.peers import isafe_distances
+from studies.sweep_scan.scenarios import ALONE, MAIN, NEUTRAL, OTHERS
 
 HELD_OUT_SEED = 1_000_000
-"""The scan's settings were chosen on seeds below this."""
-PARTS = ("dating", "neutral", "others")
-
-
-def placement(sweeps: pd.DataFrame) -> dict[str, float]:
-    shares = sweeps.reindex(columns=["found", "near", "exact", "site interval holds", "extra"]).mean()
-    return {"runs": len(sweeps), **shares, "median kb": sweeps.get("distance_bp", pd.Series()).median() / 1e3}
-
-
-def dating(sweeps: pd.DataFrame, prefix: str) -> dict[str, float]:
-    error = sweeps[f"{prefix}error"]
-    return {
-        "holds": sweeps[f"{prefix}holds"].mean(),
-        "bias": error.mean(),
-        "rmse": np.sqrt((error**2).mean()),
-        "width": sweeps[f"{prefix}width"].mean(),
-    }
+"""The scan's design was chosen on seeds below this."""
+PARTS = ("neutral", "main", "others")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--output", type=Path, default=Path("build/scan-study"))
-    parser.add_argument("--seed", type=int, help=f"default: {HELD_OUT_SEED:,}, or 1 with --fit")
-    parser.add_argument("--runs", type=int, default=150, help="sweeps, and a fifth in each other setting")
-    parser.add_argument("--neutral-mb", type=int, default=1_000, help="and a tenth in each other setting")
-    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
-    parser.add_argument("--fit", action="store_true", help="print the weights for choosing a site, and stop")
+    parser.add_argument(
+        "--output", type=Path, default=Path("build/scan-study"), help="also keeps the simulations"
+    )
+    parser.add_argument("--seed", type=int, default=HELD_OUT_SEED)
+    parser.add_argument(
+        "--runs", type=int, default=60, help="sweeps in a main setting, and half in the others"
+    )
+    parser.add_argument("--only", choices=PARTS, nargs="*", default=PARTS)
+    parser.add_argument(
+        "--isafe", metavar="COMMAND", help="also run iSAFE, on half of the sweeps that stand alone"
+    )
     options = parser.parse_args()
-    if options.fit:
-        print("WEIGHTS =", tuple(measure.fit_weights(options.seed or 1, options.runs // 2).round(2).tolist()))
-        return
-    seed = options.seed or HELD_OUT_SEED
-    options.output.mkdir(parents=True, exist_ok=True)
+    folder, seed = options.output / "simulations", options.seed
+    folder.mkdir(parents=True, exist_ok=True)
 
-    def report(name: str, title: str, rows: dict[str, dict[str, float]]) -> None:
+    def report(name: str, rows: dict[str, dict[str, float]]) -> None:
         table = pd.DataFrame.from_dict(rows, orient="index")
-        table.to_csv(options.output / f"{name}.tsv", sep="\t", float_format="%.4g")
-        print(f"\n{title}\n{table.to_string(float_format='{:.4g}'.format)}", flush=True)
+        table.to_csv(options.output / f"{name}.tsv", sep="\t", float_format="%.3g")
+        print(f"\n{table.to_string(float_format='{:.3g}'.format)}", flush=True)
 
-    if "dating" in options.only:
-        sweeps = measure.scan_and_date(seed, options.runs, 2 * measure.BACKGROUND_MB)
-        sweeps.to_csv(options.output / "sweeps.tsv", sep="\t", index=False, float_format="%.5g")
-        groups = {
-            "all": sweeps,
-            **{f"advantage {value}": rows for value, rows in sweeps.groupby("advantage")},
-        }
-        report("placement", "The best candidate", {name: placement(rows) for name, rows in groups.items()})
-        ages = {name: dating(rows, "") for name, rows in groups.items()}
-        report("dating", "Its age, in log2", ages | {"at the true site": dating(sweeps, "known ")})
+    for part, settings, runs in (("main", MAIN, options.runs), ("others", OTHERS, options.runs // 2)):
+        if part in options.only:
+            sweeps = {each.name: measure.sweeps(each, folder, seed, runs) for each in settings}
+            pd.concat(sweeps, names=["setting", None]).to_csv(options.output / f"{part}-sweeps.tsv", sep="\t")
+            report(part, {name: measure.summary(rows) for name, rows in sweeps.items()})
     if "neutral" in options.only:
-        counts = measure.false_candidates(
-            STANDARD, measure.neutral_genome(STANDARD, seed, options.neutral_mb)
+        report("neutral", {each.name: measure.false_candidates(each, folder, seed) for each in NEUTRAL})
+    if options.isafe:
+        ours = measure.sweeps(ALONE, folder, seed, options.runs // 2)
+        theirs = isafe_distances(options.isafe, ALONE, folder, seed, len(ours))
+        rows = {"ours": (ours["top site"], ours.distance_bp.fillna(np.inf)), "iSAFE": (theirs == 0, theirs)}
+        report(
+            "isafe",
+            {
+                name: {
+                    "sweeps": len(top),
+                    "top site": top.sum(),
+                    "within 100 kb": (distance <= ALONE.near_bp).sum(),
+                }
+                for name, (top, distance) in rows.items()
+            },
         )
-        report("neutral", "False candidates", {STANDARD.name: counts})
-    if "others" in options.only:
-        rows = {}
-        for setting in OTHERS:
-            genome = measure.neutral_genome(
-                setting, seed, max(options.neutral_mb // 10, measure.BACKGROUND_MB)
-            )
-            sweeps = measure.locate(setting, genome, seed, options.runs // 5)
-            rows[setting.name] = placement(sweeps) | measure.false_candidates(setting, genome)
-        report("others", "Other settings", rows)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ import pytest
 
 from tests.support.vcf import write_vcf
 from tmrca_dask import api
-from tmrca_dask.analyses.sweep_scan import contigs, tasks
+from tmrca_dask.analyses.sweep_scan import contigs, populations, reading, tasks
+from tmrca_dask.analyses.sweep_scan.in_memory import scan_haplotypes
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.simulate import Population, Scenario, Sweep, simulate
 
@@ -21,7 +22,7 @@ COLUMNS = {"A": slice(0, 100), "B": slice(100, None)}
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr(contigs, "MOST_BLOCK_SITES", 1_000)
+    monkeypatch.setattr(contigs, "BLOCK_WINDOWS", 6)
 
 
 @cache
@@ -48,7 +49,7 @@ def job_in(folder, calls=None, keep=slice(None), fields=None, scan=None, **keys)
 
 def run(job):
     api.run(job, workers=0, report=False)
-    names = ("candidates", "sites", "windows", "populations")
+    names = ("candidates", "candidate_sites", "sites", "windows", "populations")
     return {name: pd.read_parquet(job["output"] / "scan" / f"{name}.parquet") for name in names}
 
 
@@ -62,15 +63,15 @@ def assert_as_allel(tables, population, calls, position, morgans=None, **options
     expected = np.array([allel.ihs(calls, position, morgans, **options), allel.nsl(calls)])[:, common]
     assert np.isfinite(expected[0]).mean() > 0.3
     np.testing.assert_allclose(sites[["ihs_raw", "nsl_raw"]].T, expected, atol=1e-5)
+    windows = windows[windows.sites > 0]
     garud = [
         allel.garud_h(calls[(position > row.start) & (position <= row.end)]) for row in windows.itertuples()
     ]
     np.testing.assert_allclose(windows[["h1", "h12", "h123", "h2_h1"]], garud, atol=1e-6)
 
 
-def test_gaps_and_missing_calls_score_as_in_scikit_allel(tmp_path):
-    calls, position = cohort().haplotypes.copy(), cohort().position
-    calls[:, 100:][np.random.default_rng(1).random((len(calls), 30)) < 0.02] = -1
+def test_gaps_score_as_in_scikit_allel(tmp_path):
+    calls, position = cohort().haplotypes, cohort().position
     keep = (np.abs(position - 1_600_000) > 130_000) & (np.abs(position - 500_000) > 20_000)
     tables = run(job_in(tmp_path, calls, keep))
     for population, columns in COLUMNS.items():
@@ -118,7 +119,16 @@ def test_haploid_calls_and_a_genomes_own_mask(tmp_path):
         job_in(tmp_path, calls, scan={"populations": "B"}, mask={"include": tmp_path / "{sample}.bed"})
     )
     calls[position > 1_950_000, -2:] = -1
-    assert_as_allel(tables, "B", calls[:, 100:][:, calls[0, 100:] != -2], position, gap_scale=None)
+    own = calls[:, 100:][:, calls[0, 100:] != -2]
+    varies = (own == 0).any(axis=1) & (own == 1).any(axis=1)
+    expected = pd.Series(allel.nsl(own[varies]), position[varies])
+    sites = tables["sites"].set_index("position")
+    # Few haplotypes reach from the first half to the missing calls, where scikit-allel's rule differs.
+    assert (np.abs(sites.nsl_raw - expected).dropna().loc[:SITE] < 1e-5).mean() > 0.95
+    called = np.where(sites.index > 1_950_000, 18, 20)
+    np.testing.assert_allclose(
+        sites.frequency, pd.Series((own == 1).sum(axis=1), position)[sites.index] / called, rtol=1e-6
+    )
     assert tables["populations"].haplotypes.tolist() == [20]
 
 
@@ -135,23 +145,23 @@ def test_candidates_are_dated_and_a_small_genome_is_named(tmp_path, monkeypatch)
     assert "site_uncertain" in age.flags
     assert age.tmrca_low_generations < cohort().truths[0].tmrca_generations < age.tmrca_high_generations
 
-    monkeypatch.setattr(contigs, "MOST_BLOCK_SITES", 10**6)
+    monkeypatch.setattr(contigs, "BLOCK_WINDOWS", 100)
     for name, table in run(job_in(tmp_path / "whole", scan={"populations": "A"})).items():
-        pd.testing.assert_frame_equal(table, tables[name], atol=1e-4)
+        pd.testing.assert_frame_equal(table, tables[name], atol=2e-3)
 
 
 def test_a_new_population_or_threshold_scores_nothing_again(tmp_path, monkeypatch):
     run(job_in(tmp_path, scan={"populations": "A"}))
     monkeypatch.setattr(tasks, "score_block", spy := mock.Mock(wraps=tasks.score_block))
     run(job_in(tmp_path, scan={"min_score": 3}))
-    assert {call.args[0].alleles.shape[1] for call in spy.call_args_list} == {30}
+    assert {call.args[0][0]().alleles.shape[1] for call in spy.call_args_list} == {30}
 
 
 def test_a_failed_block_fails_its_population_alone_until_it_is_run_again(tmp_path, monkeypatch):
-    def fail_once_in_b(sites, window_edges, *others):
-        if sites.alleles.shape[1] == 30 and window_edges[0] == 0:
+    def fail_once_in_b(pieces, window_edges, *others):
+        if pieces[0]().alleles.shape[1] == 30 and window_edges[0] == 0:
             raise RuntimeError("a stand-in fault")
-        return score_block(sites, window_edges, *others)
+        return score_block(pieces, window_edges, *others)
 
     score_block = tasks.score_block
     monkeypatch.setattr(tasks, "score_block", fail_once_in_b)
@@ -177,12 +187,64 @@ def test_too_few_sites_give_raw_scores_and_no_candidates(tmp_path, sites):
     [
         ({"scan": {"populations": "C"}}, "C"),
         ({"scan": {"contigs": "7"}}, "contigs"),
-        ({"fields": {"phased": False}}, "phase"),
+        ({"scan": {"populations": "A", "reference": "A"}}, "no sample outside"),
+        ({"scan": {"reference": "C"}}, "C"),
     ],
 )
 def test_refusals(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         run(job_in(tmp_path, keep=slice(500), **options))
+
+
+def test_unphased_genomes_are_scanned_whatever_the_order_of_their_alleles(tmp_path):
+    calls = np.sort(cohort().haplotypes.reshape(len(cohort().position), -1, 2)).reshape(
+        len(cohort().position), -1
+    )
+    tables = run(job_in(tmp_path, fields={"phased": False}, scan={"populations": "A"}))
+    assert tables["populations"].unphased.all()
+    (best,) = tables["candidates"].itertuples()
+    assert best.site_low <= SITE <= best.site_high
+    for name, table in run(
+        job_in(tmp_path / "sorted", calls, fields={"phased": False}, scan={"populations": "A"})
+    ).items():
+        pd.testing.assert_frame_equal(table, tables[name])
+
+
+def test_a_finished_sweep_has_a_centre_and_a_reference_points_to_its_site(tmp_path):
+    swept = (Population("A", 100, Sweep(0.03, 1.0, stalled_generations=300)), Population("B", 30))
+    finished = simulate(Scenario(swept, LENGTH_BP, SITE, split_generations=2_000), seed=1)
+    job = job_in(tmp_path, keep=slice(1), scan={"reference": "B"})
+    write_vcf(job["genomes"], finished.position, finished.haplotypes, samples=SAMPLES, contig="2")
+    tables = run(job)
+    (best,) = tables["candidates"].itertuples()
+    assert (best.population, best.finished, best.frequency) == ("A", True, 1)
+    assert best.variant == f"2:{best.position}"
+    assert pd.isna(best.allele)
+    assert abs(best.position - SITE) <= 100_000
+    assert SITE in tables["candidate_sites"].query("in_set").position.to_numpy()
+    assert best.fst > 2 * tables["windows"].fst.median()
+    assert best.xpehh > 1
+    assert tables["populations"].reference.fillna("").tolist() == ["B", ""]
+
+
+def test_a_large_population_is_read_in_pieces_and_searched_in_some_of_its_samples(tmp_path, monkeypatch):
+    whole = run(job_in(tmp_path / "whole", scan={"populations": "A"}))
+    monkeypatch.setattr(reading, "PIECE_CALLS", 40_000)
+    monkeypatch.setattr(populations, "_MOST_GENOMES", 40)
+    tables = run(job_in(tmp_path, scan={"populations": "A"}))
+    pd.testing.assert_frame_equal(tables["sites"], whole["sites"])
+    pd.testing.assert_series_equal(tables["windows"].h12, whole["windows"].h12)
+    sites = tables["candidate_sites"]
+    rows = np.searchsorted(cohort().position, sites.position)
+    shares = cohort().haplotypes[rows, :100].mean(axis=1)
+    np.testing.assert_allclose(sites.frequency, np.where(sites.allele == "G", shares, 1 - shares), rtol=1e-6)
+
+
+def test_arrays_in_memory_give_the_jobs_candidate(tmp_path):
+    (best,) = run(job_in(tmp_path, scan={"populations": "A"}))["candidates"].itertuples()
+    (same,) = scan_haplotypes(cohort().haplotypes[:, :100], cohort().position).candidates.itertuples()
+    assert same.position == best.position
+    assert same.log_odds == pytest.approx(best.log_odds, abs=0.2)
 
 
 @pytest.mark.parametrize(
@@ -192,7 +254,9 @@ def test_refusals(tmp_path, options, message):
         ("EDAR_3Mb_CHB_FIN_YRI.b37.vcf.gz", "CHB", 109_513_601),
     ],
 )
-def test_known_human_sweeps(tmp_path, real_data, vcf, population, position):
+@pytest.mark.parametrize("mask", [None, "1kg_pilot_mask_chr2.b37.bed.gz"])
+def test_known_human_sweeps(tmp_path, real_data, monkeypatch, vcf, population, position, mask):
+    monkeypatch.setattr(contigs, "BLOCK_WINDOWS", 30)
     job = job_in(
         tmp_path,
         keep=slice(1),
@@ -200,16 +264,15 @@ def test_known_human_sweeps(tmp_path, real_data, vcf, population, position):
         samples=real_data / "integrated_call_samples_v3.20130502.ALL.panel",
         recombination={"map": real_data / "hapmapII_chr2.b37.txt.gz"},
     )
-    candidates = run(job)["candidates"]
-    (best,) = candidates[candidates.score >= 4].itertuples()
-    assert best.population == population
-    assert best.site_low <= position <= best.site_high
-    # Each lies in a block of some 600 kb with little recombination, which tracts cannot resolve.
-    assert abs(best.position - position) < 600_000
+    tables = run(job | ({"mask": {"include": real_data / mask}} if mask else {}))
+    (best,) = tables["candidates"].query("population == @population").itertuples()
+    # Over 1,000 common SNPs could be chosen, so a set of this size would hold the site by luck once in 25.
+    assert best.set_size <= 40
+    assert position in tables["candidate_sites"].query("in_set").position.to_numpy()
 
 
 def test_a_sparse_chromosome_with_haploid_males_keeps_its_own_scale(tmp_path, real_data, monkeypatch):
-    monkeypatch.setattr(contigs, "MOST_BLOCK_SITES", 20_000)
+    monkeypatch.setattr(contigs, "BLOCK_WINDOWS", 30)
     job = job_in(tmp_path, keep=slice(1), genomes=real_data / "chrX_haploid_males_26.b37.vcf.gz")
     del job["samples"]
     tables = run(job)

@@ -1,8 +1,9 @@
-"""`kind: sweep_scan`: thin each block for its neighbours, score it, then choose a site under each peak."""
+"""`kind: sweep_scan`: measure the SNPs' spacing, score each block, weigh the evidence, and map each peak."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,21 +20,32 @@ from tmrca_dask.analyses.contract import (
     Unit,
 )
 from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
-from tmrca_dask.analyses.sweep_scan import contigs, costs, tables, tasks
-from tmrca_dask.analyses.sweep_scan.blocks import Block, Source
-from tmrca_dask.analyses.sweep_scan.candidates import reach
-from tmrca_dask.analyses.sweep_scan.collect import Collector
-from tmrca_dask.analyses.sweep_scan.model.peaks import Peak, Profile
-from tmrca_dask.analyses.sweep_scan.model.scores import GapRules
+from tmrca_dask.analyses.sweep_scan import costs, tables, tasks
+from tmrca_dask.analyses.sweep_scan.collect import Scanned, write_tables
+from tmrca_dask.analyses.sweep_scan.contigs import Contig, probes
+from tmrca_dask.analyses.sweep_scan.model import fitted
+from tmrca_dask.analyses.sweep_scan.model.blocks import Method
+from tmrca_dask.analyses.sweep_scan.model.candidates import reach
+from tmrca_dask.analyses.sweep_scan.model.detection import LEAST_CONTIG_CELLS, Search, Track
+from tmrca_dask.analyses.sweep_scan.model.fine_mapping import SEARCH_CELLS
+from tmrca_dask.analyses.sweep_scan.model.profile import Profile
+from tmrca_dask.analyses.sweep_scan.model.sites import Design
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
+from tmrca_dask.analyses.sweep_scan.population_scan import PopulationScan, method_of
+from tmrca_dask.analyses.sweep_scan.populations import populations
+from tmrca_dask.analyses.sweep_scan.reading import Source
 from tmrca_dask.core.contigs import contig_key, named_contigs
 from tmrca_dask.core.identity import digest
 from tmrca_dask.core.messages import counted, listed
+from tmrca_dask.genotypes.reading import Limit
 
-_EDGES_VERSION = 1
-_SCORES_VERSION = 1
-_CANDIDATES_VERSION = 4
+_VERSIONS = {"spacing": 1, "edges": 2, "scores": 2, "evidence": 1, "candidates": 5}
 _SUMMARY_ROWS = 20
+
+Units = Iterator[tuple[str, Any, Unit]]
+"""Each with its population, and what else the next stage must know of it."""
+Done = Mapping[str, list[tuple[Any, Outcome]]]
+"""The same by population, with outcomes, for those in which every unit is done."""
 
 
 class SweepScan(Analysis[SweepScanParams]):
@@ -41,72 +53,101 @@ class SweepScan(Analysis[SweepScanParams]):
 
     def __init__(self, params: SweepScanParams, study: Study, upstream: Mapping[str, TableReader]) -> None:
         super().__init__(params, study, upstream)
-        self._members = _members(params, study.settings)
-        self._samples = {
-            name: digest([study.genomes.samples[index] for index in members])
-            for name, members in self._members.items()
-        }
-        self._blocks = {
-            contig: list(contigs.blocks(params, study, contig))
-            for contig in named_contigs(params.contigs, study.genomes.contigs, "contigs")
-        }
-        self._rules = GapRules(params.max_gap_bp, None if study.settings.mask.given else params.gap_scale_bp)
-        # By population and contig, the outcome of each block.
-        self._edges: dict[tuple[str, str], list[Outcome]] = {}
-        self._scores: dict[tuple[str, str], list[Outcome]] = {}
-        self._failures: dict[str, str] = {}
-        self._profiles: dict[str, Profile] = {}
+        study.reading.refuse(Limit.PSEUDO_HAPLOID)
+        self._populations = populations(params, study.settings)
+        names = named_contigs(params.contigs, study.genomes.contigs, "contigs")
+        self._contigs = {name: Contig(study, name) for name in names if study.genomes.extent(name)[1]}
+        self._digests: dict[bytes, str] = {}
 
     @classmethod
     def needs(cls, params: SweepScanParams, settings: Settings, survey: Survey) -> Needs:
-        members = np.unique(np.concatenate(list(_members(params, settings).values())))
-        settings.mask.check_own(settings.samples.names[index] for index in members)
-        return Needs.whole(params.contigs, phase=True)
+        groups = [
+            group for each in populations(params, settings).values() for group in (each.members, *each.joint)
+        ]
+        settings.mask.check_own(settings.samples.names[index] for index in np.unique(np.concatenate(groups)))
+        return Needs.whole(params.contigs, phase=False)
 
     @classmethod
     def forecast(cls, params: SweepScanParams, settings: Settings, survey: Survey) -> Forecast:
-        return costs.forecast(survey, [2 * len(members) for members in _members(params, settings).values()])
+        return costs.forecast(
+            survey, [2 * len(each.members) for each in populations(params, settings).values()]
+        )
 
     def input_summary(self) -> Mapping[str, str]:
-        sizes = [f"{name} ({counted(len(members), 'sample')})" for name, members in self._members.items()]
-        blocks = [block for blocks in self._blocks.values() for block in blocks]
-        unmapped = [contig for contig in self._blocks if not contigs.genetic_map(self.study, contig)]
-        distance = "bases" if len(unmapped) == len(self._blocks) else "the genetic map"
-        if 0 < len(unmapped) < len(self._blocks):
+        sizes = [
+            f"{name} ({counted(len(each.members), 'sample')})" for name, each in self._populations.items()
+        ]
+        unmapped = [name for name, contig in self._contigs.items() if not contig.mapped]
+        distance = "bases" if len(unmapped) == len(self._contigs) else "the genetic map"
+        if 0 < len(unmapped) < len(self._contigs):
             distance += f", and over bases on {listed(unmapped)}, which it lacks"
-        return {
+        window = (
+            f"of {self.params.window_bp:,} bases" if self.params.window_bp else "that suit the SNPs' density"
+        )
+        summary = {
             "Populations": listed(sizes, 30),
-            "Scan": f"{sum(block.end - block.start for block in blocks) / 1e6:,.1f} Mb of "
-            f"{counted(len(self._blocks), 'contig')}, in windows of {self.params.window_bp:,} bases; "
-            f"iHS is integrated over {distance}",
+            "Scan": f"{sum(contig.callable.total_bp for contig in self._contigs.values()) / 1e6:,.1f} Mb of "
+            f"{counted(len(self._contigs), 'contig')}, in windows {window}; "
+            f"haplotypes are measured over {distance}",
         }
+        return summary | ({"Reference": listed(self.params.reference, 30)} if self.params.reference else {})
 
-    def stages(self, outcomes: Mapping[str, Outcomes]) -> Iterator[Stage]:
-        self._failures = {}
-        yield Stage("edges", _EDGES_VERSION, _plain(self._edges_units), tasks.find_edges, final=False)
-        self._edges = self._by_contig(self._edges_units(), outcomes["edges"])
-        yield Stage("scores", _SCORES_VERSION, _plain(self._scores_units), tasks.find_scores, final=False)
-        self._scores = self._by_contig(self._scores_units(), outcomes["scores"])
+    def stages(self, outcomes: Mapping[str, Outcomes]) -> Generator[Stage, None, Scanned]:
+        failures: dict[str, str] = {}
 
-        self._profiles = {name: Profile(self.params.window_bp) for name in self._unfailed()}
-        for population, contig, outcome in self._scored_blocks():
-            self._profiles[population].scale(contig, outcome.load())
-        for population, contig, outcome in self._scored_blocks():
-            self._profiles[population].add(contig, outcome.load())
-        yield Stage("candidates", _CANDIDATES_VERSION, _plain(self._candidate_units), tasks.find_candidate)
+        def run(name: str, units: Callable[[], Units], compute: Any) -> Generator[Stage, None, Done]:
+            """One failed unit fails its population: a scale from the rest would pass for the genome's."""
+            failed = set(failures)
 
-    def collect(self, outcomes: Mapping[str, Outcomes], output: Output) -> None:
-        found = defaultdict(list)
-        failures = dict(self._failures)
-        for population, peak, unit in self._candidate_units():
-            if (outcome := outcomes["candidates"][unit]).status == "done":
-                found[population].append((peak, outcome.load()))
-            else:
-                failures[population] = f"The peak at {unit.key} failed: {outcome.reason}"
-        collector = Collector(self.params, self._profiles, output)
-        collector.write_scores(self._scored_blocks())
-        collector.write_candidates(found, list(self._blocks))
-        collector.write_populations(list(self._members), failures)
+            def labelled() -> Units:
+                return (each for each in units() if each[0] not in failed)
+
+            last = name == "candidates"
+            yield Stage(name, _VERSIONS[name], lambda: (unit for *_, unit in labelled()), compute, final=last)
+            done = defaultdict(list)
+            for population, label, unit in labelled():
+                if (outcome := outcomes[name][unit]).status == "done":
+                    done[population].append((label, outcome))
+                else:
+                    failures[population] = f"{unit.key} failed in the stage `{name}`: {outcome.reason}"
+            return {
+                each: done[each] for each in self._populations if each not in (failed if last else failures)
+            }
+
+        spacing = yield from run("spacing", self._spacing_units, tasks.find_scale)
+        unphased, masked = self.study.reading.phase != "phased", self.study.settings.mask.given
+        methods = {
+            name: method_of(self.params, Design(done[0][1].load()["scale_bp"], unphased), masked)
+            for name, done in spacing.items()
+        }
+        edges = yield from run("edges", partial(self._edges_units, methods), tasks.find_edges)
+        methods = {name: methods[name] for name in edges}
+        scores = yield from run("scores", partial(self._scores_units, methods, edges), tasks.find_scores)
+        evidence = yield from run(
+            "evidence", partial(self._evidence_units, methods, scores), tasks.find_evidence
+        )
+
+        scans = {}
+        for name, ((_, outcome),) in evidence.items():
+            search = Search({contig: Track(*track) for contig, track in outcome.load().items()})
+            scans[name] = PopulationScan(methods[name], Profile(methods[name].window_bp), search)
+        order = {name: index for index, name in enumerate(self._contigs)}
+        # In the order of their units, which is the quickest to load.
+        blocks = [(name, *each) for name in scans for each in scores[name]]
+        blocks.sort(key=lambda each: (order[each[1][0]], each[1][1]))
+        scored = [(name, contig, outcome) for name, (contig, _), outcome in blocks]
+        for step in (Profile.scale, Profile.add):
+            for name, contig, outcome in scored:
+                step(scans[name].profile, contig, outcome.load())
+
+        mapped = yield from run("candidates", partial(self._candidate_units, scans), tasks.find_candidate)
+        for name, done in mapped.items():
+            scans[name].set_candidates([(peak, score, each.load()) for (peak, score), each in done])
+        return Scanned(scans, scored, failures)
+
+    def collect(self, computed: Scanned, output: Output) -> None:
+        references = {name: list(each.references) for name, each in self._populations.items()}
+        write_tables(computed, self.params, references, list(self._contigs), output)
 
     @classmethod
     def summary(cls, read: TableReader) -> Summary:
@@ -114,122 +155,170 @@ class SweepScan(Analysis[SweepScanParams]):
         count = 0
         for batch in read(tables.CANDIDATES.name):
             count += len(batch)
-            best = sorted(best + batch.to_pylist(), key=lambda row: -row["score"])[:_SUMMARY_ROWS]
-        formats = {"score": ".1f", "frequency": ".2f", "ihs": ".1f", "nsl": ".1f", "h12": ".2f"}
+            best = sorted(best + batch.to_pylist(), key=lambda row: -row.get("log_odds", row["score"]))[
+                :_SUMMARY_ROWS
+            ]
+        formats = {"q_value": ".1g", "score": ".1f", "frequency": ".2f", "set_size": "d"}
         rows = [
             [
-                row["variant"],
+                row["variant"] + " (finished)" * row.get("finished", False),
                 row["population"],
-                *("" if row[name] is None else format(row[name], style) for name, style in formats.items()),
+                *(
+                    "" if row.get(name) is None else format(row[name], style)
+                    for name, style in formats.items()
+                ),
                 f"{row['site_low']:,} to {row['site_high']:,}",
             ]
             for row in best
         ]
         notes = [f"{count - len(best):,} more are in candidates.parquet."] if count > len(best) else []
-        header = ["Candidate", "Population", "Score", "Frequency", "iHS", "nSL", "H12", "Site, 95% interval"]
-        return Summary(
-            header, rows, notes if count else ["No peak reaches `min_score`: there are no candidates."]
-        )
+        header = [
+            "Candidate",
+            "Population",
+            "q",
+            "Score",
+            "Frequency",
+            "Sites in 90% set",
+            "Site, 95% interval",
+        ]
+        return Summary(header, rows, notes if count else ["There are no candidates."])
 
-    def _unfailed(self) -> list[str]:
-        return [name for name in self._members if name not in self._failures]
-
-    def _by_contig(
-        self, units: Iterator[tuple[str, str, Unit]], outcomes: Outcomes
-    ) -> dict[tuple[str, str], list[Outcome]]:
-        """A failed block fails its population: a scale from the rest would pass for the whole genome's."""
-        found, failures = defaultdict(list), {}
-        for population, contig, unit in units:
-            found[population, contig].append(outcome := outcomes[unit])
-            if outcome.status != "done":
-                failures[population] = f"Block {unit.key} failed: {outcome.reason}"
-        self._failures |= failures
-        return found
-
-    def _scored_blocks(self) -> Iterator[tuple[str, str, Outcome]]:
-        """In the order of their units, which is the quickest to load."""
-        for contig, blocks in self._blocks.items():
-            for index in range(len(blocks)):
-                for population in self._profiles:
-                    yield population, contig, self._scores[population, contig][index]
-
-    def _source(self, block: Block, population: str) -> Source:
-        members, mask = self._members[population], self.study.settings.mask
-        names = [self.study.genomes.samples[index] for index in members] if mask.per_sample else []
-        own = [mask.callable(block.contig, block.start, block.end, name) for name in names]
-        return Source(block, members, own or None)
-
-    def _sources(self, contig: str) -> Iterator[tuple[int, str, Source, Unit]]:
-        """Each block's index, each population, its source, and a unit that lacks only its task."""
-        genomes = self.study.genomes
-        for index, block in enumerate(self._blocks[contig]):
-            place = f"{contig_key(contig)}:{block.start}-{block.end}"
-            inputs = {
-                "genotypes": genomes.fingerprint(contig, block.start, block.end),
-                "recombination": digest(block.map.fingerprint, block.morgans_before),
-                **asdict(self._rules),
-            }
-            for population in self._unfailed():
-                source = self._source(block, population)
-                masks = [mask.fingerprint for mask in (block.callable, *(source.own_masks or ()))]
-                own = {"samples": self._samples[population], "mask": digest(masks, block.callable_before_bp)}
-                yield index, population, source, Unit(f"{place} {population}", inputs | own, None, 0, place)
+    def _source(
+        self, contig: Contig, start: int, end: int, groups: Sequence[np.ndarray]
+    ) -> tuple[Source, dict[str, Any]]:
+        """With the inputs that stand for it."""
+        stretch, inputs = contig.stretch(start, end)
+        own = self.study.own_masks(contig.name, stretch.start, stretch.end, np.concatenate(groups))
+        for group in groups:
+            if group.tobytes() not in self._digests:
+                self._digests[group.tobytes()] = digest(
+                    [self.study.genomes.samples[index] for index in group]
+                )
+        phase = self.study.reading.phase
+        return Source(stretch, groups, own, phase != "sets"), {
+            **inputs,
+            "samples": [self._digests[group.tobytes()] for group in groups],
+            "own masks": own and digest([mask.fingerprint for mask in own]),
+            "phase": phase,
+        }
 
     def _size(self, population: str, records: int) -> costs.Size:
-        return costs.Size(records, 2 * len(self._members[population]), len(self.study.genomes.samples))
+        return costs.Size(
+            records, 2 * len(self._populations[population].members), len(self.study.genomes.samples)
+        )
 
-    def _edges_units(self) -> Iterator[tuple[str, str, Unit]]:
-        for contig, blocks in self._blocks.items():
-            for _, population, source, unit in self._sources(contig) if len(blocks) > 1 else ():
-                cost = costs.edges(self._size(population, source.block.records))
-                yield population, contig, replace(unit, task=tasks.EdgesTask(source, self._rules), **cost)
+    def _spacing_units(self) -> Units:
+        stretches = probes(list(self._contigs.values()))
+        for name, population in self._populations.items():
+            found = [self._source(*stretch, [population.searched]) for stretch in stretches]
+            inputs = {key: digest([each[key] for _, each in found]) for key in (found[0][1] if found else ())}
+            size = self._size(name, sum(source.stretch.records for source, _ in found)).searched
+            yield name, None, Unit(name, inputs, [source for source, _ in found], **costs.reading(size))
 
-    def _scores_units(self) -> Iterator[tuple[str, str, Unit]]:
-        window_bp, min_frequency = self.params.window_bp, self.params.min_frequency
-        for contig in self._blocks:
-            others = {name: _identity(self._edges[name, contig]) for name in self._unfailed()}
-            for index, population, source, unit in self._sources(contig):
-                edges = self._edges[population, contig]
-                task = tasks.ScoresTask(source, self._rules, window_bp, min_frequency, edges, index)
-                inputs = {
-                    "window_bp": window_bp,
-                    "min_frequency": min_frequency,
-                    "other blocks": others[population],
-                }
-                cost = costs.scores(self._size(population, source.block.records))
-                yield population, contig, replace(unit, task=task, inputs={**unit.inputs, **inputs}, **cost)
+    def _blocks(self, methods: Mapping[str, Method]) -> Iterator[tuple[str, Contig, int, int, int, int]]:
+        """Each population's, with its number and its contig's count. Those that share a read are together."""
+        for contig in self._contigs.values():
+            own = {name: list(contig.blocks(method)) for name, method in methods.items()}
+            blocks = [(*ends, name, index) for name in own for index, ends in enumerate(own[name])]
+            for start, end, name, index in sorted(blocks, key=lambda block: block[:2]):
+                yield name, contig, start, end, index, len(own[name])
 
-    def _candidate_units(self) -> Iterator[tuple[str, Peak, Unit]]:
-        genomes = self.study.genomes
-        peaks = [
-            (peak, name)
-            for name, each in self._profiles.items()
-            for peak in each.peaks(self.params.min_score)
-        ]
-        for peak, population in sorted(peaks):
-            start, end = reach(peak)
-            blocks = self._blocks[peak.contig]
-            near = [index for index, block in enumerate(blocks) if block.start < end and block.end > start]
-            scores = [self._scores[population, peak.contig][index] for index in near]
-            sources = [self._source(blocks[index], population) for index in near]
-            profile = self._profiles[population]
-            unit = Unit(
-                f"{contig_key(peak.contig)}:{peak.start}-{peak.end} {population}",
-                {"scores": _identity(scores), "scale": digest(profile.moments, profile.peak_moments)},
-                tasks.CandidateTask(peak, sources, scores, profile.moments, profile.peak_moments),
-                neighbourhood=f"{peak.contig} {near[0]}",
-                **costs.candidate(self._size(population, genomes.site_count(peak.contig, start, end))),
+    def _edges_units(self, methods: Mapping[str, Method]) -> Units:
+        for name, contig, start, end, _, count in self._blocks(methods):
+            if count > 1:
+                source, inputs = self._source(contig, start, end, [self._populations[name].members])
+                task, place = tasks.EdgesTask(source, methods[name]), _place(contig.name, start, end)
+                cost = costs.edges(self._size(name, source.stretch.records))
+                unit = Unit(
+                    f"{place} {name}", inputs | asdict(methods[name].rules), task, neighbourhood=place, **cost
+                )
+                yield name, contig.name, unit
+
+    def _scores_units(self, methods: Mapping[str, Method], edges: Done) -> Units:
+        neighbours = {name: _by_contig(done) for name, done in edges.items()}
+        identities = {
+            (name, key): _identity(each) for name in edges for key, each in neighbours[name].items()
+        }
+        for name, contig, start, end, index, _ in self._blocks(methods):
+            population, method, design = self._populations[name], methods[name], methods[name].design
+            source, own = self._source(contig, start, end, [population.members])
+            flanks = contig, start - design.flank_bp, end + design.flank_bp
+            flanked, inputs = self._source(*flanks, [population.searched])
+            joint, others = self._source(*flanks, population.joint) if population.references else (None, None)
+            cells = design.cells(
+                max(start, contig.start // design.cell_bp * design.cell_bp), min(end, contig.end)
             )
-            yield population, peak, unit
+            task = tasks.ScoresTask(
+                source if len(population.searched) < len(population.members) else None,
+                flanked,
+                joint,
+                start,
+                end,
+                cells if contig.end - contig.start >= LEAST_CONTIG_CELLS * design.cell_bp else range(0),
+                method,
+                neighbours[name].get(contig.name, ()),
+                index,
+            )
+            inputs |= {key: own[key] for key in ("samples", "own masks")} | asdict(method.rules)
+            inputs |= {
+                "reference": others and [others["samples"], others["own masks"]],
+                "spacing": design.scale_bp,
+                "window_bp": method.window_bp,
+                "min_frequency": method.min_frequency,
+                "other blocks": identities.get((name, contig.name)),
+            }
+            place, cost = (
+                _place(contig.name, start, end),
+                costs.scores(self._size(name, source.stretch.records)),
+            )
+            yield (
+                name,
+                (contig.name, start),
+                Unit(f"{place} {name}", inputs, task, neighbourhood=place, **cost),
+            )
+
+    def _evidence_units(self, methods: Mapping[str, Method], scores: Done) -> Units:
+        length_bp = sum(contig.end - contig.start for contig in self._contigs.values())
+        mapped_bp = sum(contig.end - contig.start for contig in self._contigs.values() if contig.mapped)
+        for name, done in scores.items():
+            design, blocks = (
+                methods[name].design,
+                _by_contig([(label[0], outcome) for label, outcome in done]),
+            )
+            task = tasks.EvidenceTask(blocks, design, mapped_bp > 0.9 * length_bp)
+            inputs = {"scores": _identity([outcome for _, outcome in done]), "contigs": digest(list(blocks))}
+            inputs |= {"networks": fitted.fingerprint(), "mapped": str(task.mapped)}
+            yield name, None, Unit(name, inputs, task, **costs.evidence(length_bp / design.cell_bp))
+
+    def _candidate_units(self, scans: Mapping[str, PopulationScan]) -> Units:
+        peaks = [(*found, name) for name, each in scans.items() for found in each.chosen(self.params)]
+        for peak, score, name in sorted(peaks, key=lambda each: each[0][:2]):
+            population, design = self._populations[name], scans[name].method.design
+            around = self._contigs[peak.contig], *reach(peak.cell, design)
+            source, inputs = self._source(*around, [population.searched])
+            joint, others = self._source(*around, population.joint) if population.references else (None, None)
+            track = scans[name].search.tracks[peak.contig]
+            track = track.between(peak.cell - SEARCH_CELLS, peak.cell + SEARCH_CELLS + 1)
+            inputs |= {
+                "reference": digest(others),
+                "evidence": digest(*track),
+                "networks": fitted.fingerprint(),
+            }
+            place = _place(peak.contig, peak.cell * design.cell_bp, (peak.cell + 1) * design.cell_bp)
+            task = tasks.CandidateTask(source, joint, peak.cell, track, design)
+            cost = costs.candidate(self._size(name, source.stretch.records))
+            yield name, (peak, score), Unit(f"{place} {name}", inputs, task, **cost)
 
 
-def _members(params: SweepScanParams, settings: Settings) -> dict[str, np.ndarray]:
-    labels = params.populations or settings.samples.finest_populations
-    return {label: settings.samples.members(label) for label in labels}
+def _place(contig: str, start: int, end: int) -> str:
+    return f"{contig_key(contig)}:{start}-{end}"
 
 
-def _plain(labelled: Callable[[], Iterator[tuple[str, Any, Unit]]]) -> Callable[[], Iterator[Unit]]:
-    return lambda: (unit for *_, unit in labelled())
+def _by_contig(done: Sequence[tuple[str, Outcome]]) -> dict[str, list[Outcome]]:
+    found = defaultdict(list)
+    for contig, outcome in done:
+        found[contig].append(outcome)
+    return dict(found)
 
 
 def _identity(outcomes: Sequence[Outcome]) -> str:

@@ -1,45 +1,85 @@
-"""Which contigs are scanned, and how they are cut into blocks."""
+"""The contigs that are scanned, and the stretches into which they are cut."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
 
 from tmrca_dask.analyses.study import Study
-from tmrca_dask.analyses.sweep_scan.blocks import Block
-from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
-from tmrca_dask.inputs.maps import Recombination, UniformRate
+from tmrca_dask.analyses.sweep_scan.model.blocks import Method
+from tmrca_dask.analyses.sweep_scan.model.sites import Ruler
+from tmrca_dask.analyses.sweep_scan.reading import Stretch
+from tmrca_dask.core.identity import digest
+from tmrca_dask.inputs.maps import UniformRate
 
-MOST_BLOCK_SITES = 60_000
-MOST_BLOCK_CALLS = 200_000_000
-"""Over all the samples in the genomes, so that the populations can share one read."""
-
-
-def block_sites(samples: int) -> float:
-    return min(MOST_BLOCK_SITES, MOST_BLOCK_CALLS / (2 * samples))
+BLOCK_WINDOWS = 30
+"""Of the default length."""
+PROBES, PROBE_RECORDS = 32, 2_000
 
 
-def genetic_map(study: Study, contig: str) -> Recombination | None:
-    """None where distances are in bases."""
-    given = study.settings.recombination
-    if given is None or isinstance(given, UniformRate) or study.settings.average_recombination:
-        return None
-    return given if given.covers(contig) else None
+class Contig:
+    def __init__(self, study: Study, name: str) -> None:
+        self._study, self.name = study, name
+        (start, end), (first, last) = study.span(name), study.genomes.extent(name)
+        self.start, self.end = (min(start, first), max(end, last)) if end > start else (first, last)
+        given = study.settings.recombination
+        uniform = given is None or isinstance(given, UniformRate) or study.settings.average_recombination
+        self.mapped = bool(given and not uniform and given.covers(name))
+        # Only ratios of distances count, so any uniform rate will do.
+        self._map = (given if given and self.mapped else UniformRate(1e-8)).window(name, self.start, self.end)
+        self.callable = study.callable(name, self.start, self.end)
+        self._stretches: dict[tuple[int, int], tuple[Stretch, dict[str, str]]] = {}
+
+    @cached_property
+    def _ruler(self) -> Ruler:
+        knots = np.unique(np.concatenate([self._map.positions, self.callable.starts, self.callable.ends]))
+        return Ruler(np.column_stack([knots, self._map.morgans(knots), self.callable.bases_up_to(knots)]))
+
+    def stretch(self, start: int, end: int) -> tuple[Stretch, Mapping[str, str]]:
+        """With the digests of what it holds. Populations get the same object, which is then sent once."""
+        start, end = max(start, self.start), min(end, self.end)
+        if (start, end) not in self._stretches:
+            genomes, ruler, bases = (
+                self._study.genomes,
+                self._ruler.between(start, end),
+                self.callable.clip(start, end),
+            )
+            self._stretches[start, end] = (
+                Stretch(
+                    genomes, self.name, start, end, ruler, bases, genomes.site_count(self.name, start, end)
+                ),
+                {
+                    "genotypes": genomes.fingerprint(self.name, start, end),
+                    "recombination": digest(ruler.places[:, :2]),
+                    "mask": digest(bases.fingerprint, ruler.places[0, 2]),
+                },
+            )
+        return self._stretches[start, end]
+
+    def blocks(self, method: Method) -> Iterator[tuple[int, int]]:
+        """Whole windows, cut at places that depend on no other population and no other record."""
+        window_bp = method.window_bp
+        step = window_bp * max(BLOCK_WINDOWS * method.design.scale_bp // window_bp, 1)
+        first, last = self.start // window_bp * window_bp, -(-self.end // window_bp) * window_bp
+        for start in range(first // step * step, last, step):
+            yield max(start, first), min(start + step, last)
+
+    def records(self, start: int, end: int) -> int:
+        return self._study.genomes.site_count(self.name, start, end)
 
 
-def blocks(params: SweepScanParams, study: Study, contig: str) -> Iterator[Block]:
-    """No result depends on where they are cut, and the cuts depend on no population."""
-    genomes, window_bp = study.genomes, params.window_bp
-    start, end = genomes.extent(contig)
-    first, last = start // window_bp, -(-end // window_bp)
-    count = math.ceil(genomes.site_count(contig, start, end) / block_sites(len(genomes.samples)))
-    windows = math.ceil((last - first) / max(count, 1))
-    # Only ratios of distances count, so any uniform rate will do.
-    distances = genetic_map(study, contig) or UniformRate(1e-8)
-    morgans, callable_bp = 0.0, 0
-    for index in range(first, last, windows):
-        span = index * window_bp, min(index + windows, last) * window_bp
-        local, bases = distances.window(contig, *span), study.settings.mask.callable(contig, *span)
-        yield Block(
-            genomes, contig, *span, local, bases, morgans, callable_bp, genomes.site_count(contig, *span)
-        )
-        morgans += float(local.distances[-1])
-        callable_bp += bases.total_bp
+def probes(contigs: Sequence[Contig]) -> list[tuple[Contig, int, int]]:
+    """Short stretches that lie evenly among the records, in which to measure the spacing of SNPs."""
+    totals = np.cumsum([0, *(contig.records(contig.start, contig.end) for contig in contigs)])
+    found: dict[tuple[Contig, int, int], None] = {}
+    for record in (np.arange(PROBES) + 0.5) * totals[-1] / PROBES if totals[-1] else ():
+        index = int(np.searchsorted(totals, record)) - 1
+        contig, record = contigs[index], record - totals[index]
+        start, end = contig.start, contig.end
+        while contig.records(start, end) > PROBE_RECORDS and end - start > 1:
+            before = contig.records(start, middle := (start + end) // 2)
+            start, end, record = (
+                (start, middle, record) if record < before else (middle, end, record - before)
+            )
+        found[contig, start, end] = None
+    return list(found)

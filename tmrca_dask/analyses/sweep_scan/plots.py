@@ -15,15 +15,20 @@ from tmrca_dask.analyses.section import (
     Columns,
     Section,
     Stored,
-    mask_sentence,
     rounded,
     select,
     time_of,
     time_unit,
 )
-from tmrca_dask.analyses.sweep_scan.findings import findings
+from tmrca_dask.analyses.sweep_scan.findings import findings, methods
 from tmrca_dask.analyses.sweep_scan.tables import EXTREME
-from tmrca_dask.analyses.sweep_scan.views import candidate_views, population_view, with_ages
+from tmrca_dask.analyses.sweep_scan.views import (
+    HEIGHTS,
+    candidate_views,
+    height_column,
+    population_view,
+    with_ages,
+)
 
 _FEATURED_POPULATIONS = 4
 _MOST_POPULATIONS = 60
@@ -33,25 +38,21 @@ _STATISTICS = {
     "nsl_extreme_share": f"Share of |nSL| over {EXTREME:g}",
     "h12": "Garud's H12",
 }
-_SCALE_FLAGS = ("small_genome", "crowded_genome")
-_BORROWED_SCALE = (
-    " Where too little neutral genome was scanned to standardise on, peaks were instead scored by nSL alone "
-    "on a fixed scale, and the threshold for the highest could be lower."
-)
-_REFERENCES = (
-    "Voight BF, Kudaravalli S, Wen X, Pritchard JK (2006). A map of recent positive selection in the human "
-    "genome. PLoS Biology 4:e72.",
-    "Ferrer-Admetlla A, Liang M, Korneliussen T, Nielsen R (2014). On detecting incomplete soft or hard "
-    "selective sweeps using haplotype structure. Molecular Biology and Evolution 31:1275-1291.",
-    "Garud NR, Messer PW, Buzbas EO, Petrov DA (2015). Recent selective sweeps in North American Drosophila "
-    "melanogaster show signatures of soft sweeps. PLoS Genetics 11:e1005004.",
-)
+_CAPTIONS = {
+    "score": "The score is the local mean square of standardised iHS and nSL, which is about 1 without "
+    "selection. The dashed line is the threshold.",
+    "log_odds": "Each point is a window's evidence for a sweep, as the natural log of the odds.",
+}
+_CROSS_STATISTICS = {"xpehh": "Mean XP-EHH", "fst": "Fst", "pbs": "PBS"}
 
 
 def section(stored: Stored) -> Section:
     scan = _Scan(stored)
     return Section(
-        "A scan for sweeps", findings(stored, scan.candidates), scan.blocks(), scan.methods(), _REFERENCES
+        "A scan for sweeps",
+        findings(stored, scan.candidates),
+        scan.blocks(),
+        *methods(stored, scan.candidates),
     )
 
 
@@ -62,7 +63,8 @@ class _Scan:
         self.populations = stored.columns("populations")
         self.scanned = list(self.populations["population"][self.populations["status"] == "done"])
         self.listed = candidates = with_ages(stored)
-        self.candidates = select(candidates, np.argsort(-candidates["score"], kind="stable"))
+        self.height = height_column(stored, candidates)
+        self.candidates = select(candidates, np.argsort(-candidates[self.height], kind="stable"))
         self.candidates["age"] = time_of(self.candidates, "tmrca", self.unit)
         strongest = list(dict.fromkeys([*self.candidates["population"], *self.scanned]))
         self.featured = strongest[:_FEATURED_POPULATIONS]
@@ -79,15 +81,14 @@ class _Scan:
                 + f", and the highest carry their ages in {self.unit.name}" * bool(dated)
             )
             caption = (
-                "The score is the local mean square of standardised iHS and nSL, which is about 1 without "
-                "selection. The dashed line is the threshold."
+                _CAPTIONS[self.height]
                 + f"{marks}." * bool(self.candidates["score"].size)
                 + some * (len(self.scanned) > len(self.featured))
             )
-            blocks.append(Chart("scores", "Scores along the genome", caption, self.scores))
+            blocks.append(Chart("scores", f"{HEIGHTS[self.height]} along the genome", caption, self.scores))
         if len(self.scanned) > 1 and self.candidates["score"].size:
             caption = (
-                "Larger points have higher scores."
+                "Larger points have higher peaks."
                 + " Hollow ones have no age that can be quoted." * bool(dated)
             )
             caption += f" Only the first {_MOST_POPULATIONS} are drawn." * (
@@ -105,9 +106,8 @@ class _Scan:
         """Those of the featured populations."""
         populations = self.stored.columns("windows", ["population"])["population"]
         rows = np.flatnonzero([name in self.featured for name in populations])
-        windows = self.stored.columns(
-            "windows", ["population", "contig", "start", "end", "score", *_STATISTICS], rows
-        )
+        names = ["population", "contig", "start", "end", self.height, *_STATISTICS, *_CROSS_STATISTICS]
+        windows = self.stored.columns("windows", names, rows)
         return windows | {"position": (windows["start"] + windows["end"]) / 2}
 
     @cached_property
@@ -124,27 +124,41 @@ class _Scan:
         for parity, colour in enumerate((BLUE, GREY)):
             rows = contig % 2 == parity
             drawing.points(axes, x[rows], own[column][rows], colour, size=3, faint=False)
-        axes.set_ylim(0, None)
+        if not (own[column] < 0).any():
+            axes.set_ylim(0, None)
         drawing.linear_axis(axes, "y", 3)
         self.genome.mark(axes, named=named)
 
     def scores(self, figure: Figure) -> None:
         rows = drawing.panels(figure, len(self.featured), height=1.3, left=0.7, top=0.25, gap=(0, 0.32))
-        threshold = self.stored.params.min_score
         for axes, population in zip(rows, self.featured, strict=True):
-            self.track(axes, population, "score", named=axes is rows[-1])
+            self.track(axes, population, self.height, named=axes is rows[-1])
             own = select(self.candidates, self.candidates["population"] == population)
-            top = 1.3 * max(axes.get_ylim()[1], threshold)
-            x, y = self.genome.megabases(own["contig"], own["position"]), own["score"] + 0.07 * top
-            axes.axhline(threshold, color=GREY, linewidth=0.7, linestyle="--")
+            bottom, top = axes.get_ylim()
+            if self.height == "score":
+                axes.axhline(
+                    threshold := self.stored.params.min_score, color=GREY, linewidth=0.7, linestyle="--"
+                )
+                top = max(top, threshold)
+            top += 0.3 * (top - bottom)
+            x, y = (
+                self.genome.megabases(own["contig"], own["position"]),
+                own[self.height] + 0.07 * (top - bottom),
+            )
             axes.plot(x, y, "v", color=RED, markersize=4.5, markeredgewidth=0)
-            axes.set(title=label(population), ylabel="Score", ylim=(0, top))
+            axes.set(title=label(population), ylabel=HEIGHTS[self.height], ylim=(bottom, top))
             dated = np.flatnonzero(np.isfinite(own["age"]))[:_LABELLED_CANDIDATES]
             drawing.name_points(axes, x[dated], y[dated], [rounded(age) for age in own["age"][dated]], size=8)
 
     def statistics(self, figure: Figure) -> None:
-        rows = drawing.panels(figure, len(_STATISTICS), height=0.9, left=0.7, top=0.25, gap=(0, 0.32))
-        for axes, (column, title) in zip(rows, _STATISTICS.items(), strict=True):
+        own = select(self.windows, self.windows["population"] == self.featured[0])
+        titles = _STATISTICS | {
+            name: title
+            for name, title in _CROSS_STATISTICS.items()
+            if np.isfinite(own.get(name, np.nan)).any()
+        }
+        rows = drawing.panels(figure, len(titles), height=0.9, left=0.7, top=0.25, gap=(0, 0.32))
+        for axes, (column, title) in zip(rows, titles.items(), strict=True):
             self.track(axes, self.featured[0], column, named=axes is rows[-1])
             axes.set_title(title)
 
@@ -162,9 +176,7 @@ class _Scan:
         )
         x = self.genome.megabases(found["contig"], found["position"])
         y = np.array([names.index(name) for name in found["population"]], int)
-        sizes = np.clip(16 * found["score"] / self.stored.params.min_score, 12, 90) * (
-            0.4 if x.size > 1_000 else 1
-        )
+        sizes = np.clip(4 * found[self.height], 12, 90) * (0.4 if x.size > 1_000 else 1)
         dense = x.size > 1_000
         axes.scatter(
             x[~dated],
@@ -197,23 +209,3 @@ class _Scan:
         axes.grid(False, axis="x")
         axes.grid(axis="y")
         self.genome.mark(axes, named=True)
-
-    def methods(self) -> str:
-        params = self.stored.params
-        if not self.scanned:
-            return "No population was scanned."
-        peaks = (
-            f"Each peak that scored at least {params.min_score:g} was reduced to the nearby allele whose "
-            "carriers best fitted a sweep."
-            if self.candidates["score"].size
-            else f"No peak scored {params.min_score:g}, the least for a candidate."
-        )
-        return (
-            "We computed iHS (Voight et al. 2006) and nSL (Ferrer-Admetlla et al. 2014) in each population, "
-            f"at SNPs with a minor allele frequency of at least {params.min_frequency:g}, and standardised "
-            f"them by allele frequency over all scanned contigs.{mask_sentence(self.stored.job)} Windows of "
-            f"{params.window_bp / 1e3:g} kb were scored by the mean square of both statistics in the window "
-            "and its two neighbours, and described by Garud's H statistics (Garud et al. 2015). "
-            + peaks
-            + _BORROWED_SCALE * any(np.nan_to_num(self.populations[flag]).any() for flag in _SCALE_FLAGS)
-        )

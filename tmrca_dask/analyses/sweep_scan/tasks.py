@@ -1,63 +1,95 @@
 """What workers run, one function for each stage."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tmrca_dask.analyses.contract import Outcome, Result
-from tmrca_dask.analyses.sweep_scan.blocks import Source, edges, score_block
-from tmrca_dask.analyses.sweep_scan.candidates import Surroundings, candidate, reach, scored_sites
-from tmrca_dask.analyses.sweep_scan.model.peaks import Peak
-from tmrca_dask.analyses.sweep_scan.model.scores import GapRules
+from tmrca_dask.analyses.sweep_scan.model.blocks import Method, compare_block, edges, score_block
+from tmrca_dask.analyses.sweep_scan.model.candidates import candidate
+from tmrca_dask.analyses.sweep_scan.model.detection import Evidence, Track
+from tmrca_dask.analyses.sweep_scan.model.sites import Design, scale_of
+from tmrca_dask.analyses.sweep_scan.model.summaries import Cells, joined, summarise
+from tmrca_dask.analyses.sweep_scan.reading import Source
 
 
 @dataclass(frozen=True)
 class EdgesTask:
     source: Source
-    rules: GapRules
+    method: Method
 
 
 @dataclass(frozen=True)
 class ScoresTask:
-    source: Source
-    rules: GapRules
-    window_bp: int
-    min_frequency: float
+    source: Source | None
+    """The block of every sample. None if `flanked` has them all."""
+    flanked: Source
+    """The block and its flanks, of those samples in which sweeps are sought."""
+    joint: Source | None
+    """The same, with the references."""
+    start: int
+    end: int
+    cells: range
+    method: Method
     edges: Sequence[Outcome]
     """Of each block of the contig. Empty if it has only this one."""
     index: int
 
 
 @dataclass(frozen=True)
+class EvidenceTask:
+    scores: Mapping[str, Sequence[Outcome]]
+    """By contig."""
+    design: Design
+    mapped: bool
+
+
+@dataclass(frozen=True)
 class CandidateTask:
-    peak: Peak
-    sources: Sequence[Source]
-    scores: Sequence[Outcome]
-    moments: np.ndarray
-    peak_moments: np.ndarray
+    source: Source
+    joint: Source | None
+    cell: int
+    track: Track
+    design: Design
+
+
+def find_scale(sources: Sequence[Source], random: np.random.Generator) -> Result:
+    return {"scale_bp": scale_of(source.read() for source in sources)}
 
 
 def find_edges(task: EdgesTask, random: np.random.Generator) -> Result:
-    return edges(task.source.read(), task.rules)
+    return edges(task.source.pieces(), task.method)
 
 
 def find_scores(task: ScoresTask, random: np.random.Generator) -> Result:
-    block = task.source.block
-    return score_block(
-        task.source.read(),
-        np.arange(block.start, block.end + 1, task.window_bp),
-        task.rules,
-        task.min_frequency,
+    sites, joint, method = task.flanked.read(), task.joint.joint() if task.joint else None, task.method
+    block = score_block(
+        task.source.pieces() if task.source else [lambda: sites.between(task.start, task.end)],
+        np.arange(task.start, task.end + 1, method.window_bp),
+        method,
         (outcome.load() for outcome in reversed(task.edges[: task.index])),
         (outcome.load() for outcome in task.edges[task.index + 1 :]),
     )
+    if joint:
+        block |= compare_block(joint, block, method)
+    if task.cells:
+        pair = joint.pair if joint else None
+        cells = summarise(sites, task.flanked.stretch.ruler, task.cells, method.design, pair)
+        block |= {"first_cell": task.cells.start, "cells": list(cells)}
+    return block
+
+
+def find_evidence(task: EvidenceTask, random: np.random.Generator) -> Result:
+    contigs = {}
+    for contig, outcomes in task.scores.items():
+        blocks = (outcome.load() for outcome in outcomes)
+        if parts := {block["first_cell"]: Cells(*block["cells"]) for block in blocks if "cells" in block}:
+            contigs[contig] = min(parts), joined(list(parts.values()))
+    return {name: list(track) for name, track in Evidence(contigs, task.design, task.mapped).tracks().items()}
 
 
 def find_candidate(task: CandidateTask, random: np.random.Generator) -> Result:
-    blocks = [outcome.load() for outcome in task.scores]
-    parts = [
-        scored_sites(source.read(*reach(task.peak)), block)
-        for source, block in zip(task.sources, blocks, strict=True)
-    ]
-    return candidate(Surroundings(task.peak, parts, blocks), task.moments, task.peak_moments, random)
+    reference = task.joint.joint().pair[1] if task.joint else None
+    fixed_alleles = (task.joint or task.source).fixed_alleles
+    return candidate(task.source.read(), reference, fixed_alleles, task.cell, task.track, task.design)

@@ -1,5 +1,6 @@
 """A scan's tables as the report lists them, and the plot behind a candidate's row."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
@@ -7,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.overview import flags_of
-from tmrca_dask.analyses.drawing import BLUE, PALETTE
+from tmrca_dask.analyses.drawing import BLUE, GREY, PALETTE, RED
 from tmrca_dask.analyses.section import (
     Block,
     Columns,
@@ -23,10 +24,16 @@ from tmrca_dask.analyses.section import (
     time_unit,
 )
 
+HEIGHTS = {"log_odds": "Log odds", "score": "Score"}
 _KEY = ("variant", "population")
 _ENDS = ("", "_low", "_high")
 _LEAST_FLANK_BP = 300_000
 _MOST_SITES = 600
+
+
+def height_column(stored: Stored, candidates: Columns) -> str:
+    """What the candidates were chosen by."""
+    return "log_odds" if "log_odds" in candidates and stored.params.q_value is not None else "score"
 
 
 def with_ages(stored: Stored) -> Columns:
@@ -47,7 +54,7 @@ def with_ages(stored: Stored) -> Columns:
 
 
 def candidate_views(stored: Stored, candidates: Columns) -> list[Block]:
-    unit = time_unit(stored.job).name
+    unit, height = time_unit(stored.job).name, height_column(stored, candidates)
     meanings = {
         f"tmrca_{unit}": "The time to the carriers' common ancestor, where it can be quoted",
         f"tmrca_low_{unit}": "",
@@ -57,9 +64,10 @@ def candidate_views(stored: Stored, candidates: Columns) -> list[Block]:
     headings = {
         "variant": "Variant",
         "population": "Population",
-        "score": "Score",
+        height: HEIGHTS[height],
         "q_value": "q value",
         "frequency": "Frequency",
+        "set_size": "Sites in 90% set",
         "site_low": "Site, 95% interval",
         f"tmrca_{unit}": "TMRCA",
         f"tmrca_low_{unit}": "95% interval",
@@ -74,10 +82,27 @@ def candidate_views(stored: Stored, candidates: Columns) -> list[Block]:
     sites = Evidence(
         "The sites round it",
         f"Standardised scores of single SNPs, thinned evenly to at most {_MOST_SITES}. The line is the "
-        "chosen site, and the band is its 95% interval.",
+        "candidate's position, and the band is its 95% interval.",
         partial(_sites, stored, candidates),
     )
     caption = "Each point is a window. A candidate opens its row."
+    evidence, likely_sites = [sites], []
+    if "set_size" in candidates:
+        words = "Each one's probability, if the file has the selected allele. The band is the 95% interval."
+        evidence.insert(
+            0, Evidence("Its likeliest sites", words, partial(_probabilities, stored, candidates))
+        )
+        columns = {
+            "rank": "Rank",
+            "variant": "Variant",
+            "frequency": "Frequency",
+            "probability": "Probability",
+        }
+        columns |= {"in_set": "In 90% set", "candidate": "Candidate", "population": "Population"}
+        key = ("candidate", "population", "variant")
+        likely_sites = [
+            TableView("candidate_sites", "Candidates' sites", "", columns, key, filters=("population",))
+        ]
     return [
         TableView(
             "candidates",
@@ -86,17 +111,24 @@ def candidate_views(stored: Stored, candidates: Columns) -> list[Block]:
             headings,
             _KEY,
             filters=("population", "contig"),
-            order="-score",
-            extremes="score",
+            order=f"-{height}",
+            extremes=height,
             within="population",
             links=links,
-            evidence=[sites],
+            evidence=evidence,
             derived=lambda rows: {name: candidates[name][rows] for name in meanings},
             meanings=meanings,
         ),
         Track(
-            "windows", "Scores along a contig", caption, "score", "Score", "population", marks="candidates"
+            "windows",
+            f"{HEIGHTS[height]} along a contig",
+            caption,
+            height,
+            HEIGHTS[height],
+            "population",
+            marks="candidates",
         ),
+        *likely_sites,
     ]
 
 
@@ -106,11 +138,41 @@ def population_view() -> TableView:
         "haplotypes": "Haplotypes",
         "scored_sites": "SNPs scored",
         "polarised_sites": "With an ancestral allele",
+        "reference": "Reference",
+        "window_bp": "Window (bp)",
         "windows": "Windows",
         "candidates": "Candidates",
         "reason": "Why not scanned",
     }
     return TableView("populations", "Populations", "", headings, ("population",))
+
+
+def _probabilities(stored: Stored, candidates: Columns, rows: np.ndarray) -> Iterator[Panel | None]:
+    sites = stored.columns(
+        "candidate_sites", ["candidate", "population", "position", "probability", "in_set"]
+    )
+    listed = defaultdict(list)
+    for index, key in enumerate(zip(sites["candidate"], sites["population"], strict=True)):
+        listed[key].append(index)
+    for row in rows:
+        own = select(sites, np.array(listed[candidates["variant"][row], candidates["population"][row]], int))
+        layers = [
+            Layer("points", own["position"][chosen] / 1e6, own["probability"][chosen], colour, name, 1.4)
+            for chosen, colour, name in (
+                (own["in_set"] == 1, RED, "90% set"),
+                (own["in_set"] != 1, GREY, "Others"),
+            )
+            if chosen.any()
+        ]
+        yield _panel(candidates, row, "Probability", layers)
+
+
+def _panel(candidates: Columns, row: int, y_label: str, layers: list[Layer]) -> Panel | None:
+    if not any(layer.x.size for layer in layers):
+        return None
+    band = candidates["site_low"][row] / 1e6, candidates["site_high"][row] / 1e6
+    x_label = f"Position on contig {candidates['contig'][row]} (Mb)"
+    return Panel(x_label, y_label, layers, rule=candidates["position"][row] / 1e6, band=band)
 
 
 def _sites(stored: Stored, candidates: Columns, rows: np.ndarray) -> Iterator[Panel | None]:
@@ -143,14 +205,4 @@ def _sites(stored: Stored, candidates: Columns, rows: np.ndarray) -> Iterator[Pa
             known = np.flatnonzero(np.isfinite(score))
             known = known[:: max(-(-known.size // _MOST_SITES), 1)]
             layers.append(Layer("points", position[known] / 1e6, abs(score[known]), colour, name, 0.7))
-        yield (
-            Panel(
-                f"Position on contig {chosen['contig'][index]} (Mb)",
-                "Absolute score",
-                layers,
-                rule=chosen["position"][index] / 1e6,
-                band=(chosen["site_low"][index] / 1e6, chosen["site_high"][index] / 1e6),
-            )
-            if any(layer.x.size for layer in layers)
-            else None
-        )
+        yield _panel(chosen, index, "Absolute score", layers)

@@ -1,18 +1,18 @@
-"""Raw iHS, nSL and Garud's H of one block, exactly as on the whole chromosome.
+"""Raw iHS, nSL, XP-EHH, XP-nSL and Garud's H.
 
-Two haplotypes may match for tens of megabases, so no fixed overlap between blocks would do. But all that
-lies beyond a block acts through the sites at which some pair first differs, and there are fewer of those
-than haplotypes. A block therefore overlaps the whole of its chromosome, thinned to these sites.
+Two haplotypes may match for tens of megabases, so no fixed overlap between blocks gives exact scores. But all
+that lies before a block acts through the haplotypes' sorted order and the starts of their matches. These take
+a few numbers for each haplotype, and those of two neighbouring stretches can be joined.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from tmrca_dask.analyses.sweep_scan.model import kernels
+from tmrca_dask.analyses.sweep_scan.model import sorting
+from tmrca_dask.analyses.sweep_scan.model.sites import Sites, plain
 
 GARUD = ("h1", "h12", "h123", "h2_h1")
 
@@ -24,108 +24,150 @@ class GapRules:
     """None under a mask, where a gap counts by its callable share."""
 
     def steps(self, places: np.ndarray) -> np.ndarray:
-        """From each site to the next: one site, the distance, and whether the gap is too long to cross."""
-        bases, morgans, callable_bp = np.diff(places, axis=0).T
+        """[3, sites - 1]: from each site to the next, one site, the distance, and a gap too long to cross."""
+        bases, morgans, callable_bp = np.abs(np.diff(places, axis=0)).T
         counted = callable_bp if self.gap_scale_bp is None else np.minimum(bases, self.gap_scale_bp)
-        return np.column_stack([np.ones(len(bases)), morgans * counted / bases, bases > self.max_gap_bp])
+        return np.array([np.ones(len(bases)), morgans * counted / bases, bases > self.max_gap_bp])
 
 
-class Stretch(NamedTuple):
-    """Some sites of a block, in order, among them its first and its last."""
+class Matches(NamedTuple):
+    """Which haplotypes match, and since where, after a walk along some sites in either direction."""
 
-    alleles: np.ndarray
-    """int8[sites, haplotypes]."""
-    places: np.ndarray
-    """float64[sites, 3]: the bases, Morgans and callable bases from the contig's start."""
-    steps: np.ndarray
-    """float64[sites - 1, 3]: the sum of `GapRules.steps` from each of these sites to the next."""
+    order: np.ndarray
+    starts: np.ndarray
+    """As in `sorting`. They point into `totals`."""
+    totals: np.ndarray
+    """float64[3, rows]: the sums of `GapRules.steps` from the walk's first site, at the sites that matter."""
+    ends: np.ndarray
+    """The places of its first and last sites. Empty if it has met none."""
 
-    def thinned(self, matching: np.ndarray, *, from_end: bool) -> "Stretch":
-        """The sites that part the pairs still `matching`, met from one end, and the one before each."""
-        if not len(self.alleles):
-            return self
-        inwards = slice(None, None, -1 if from_end else 1)
-        kept = kernels.parting_rows(_plain(self.alleles[inwards]), matching)
+    @classmethod
+    def blank(cls, count: int) -> "Matches":
+        return cls(
+            np.arange(count, dtype=np.uint32), np.zeros(count, np.uint32), np.empty((3, 0)), np.empty((0, 3))
+        )
+
+    @property
+    def unparted(self) -> bool:
+        """Whether some pair has matched all the way."""
+        return not self.starts[1:].all()
+
+    def walk(
+        self,
+        alleles: np.ndarray,
+        places: np.ndarray,
+        scored: np.ndarray,
+        rules: GapRules,
+        by_allele: bool = True,
+    ) -> tuple["Matches", np.ndarray]:
+        """Go on along more sites. Also returns the `shared_lengths` of those that are scored."""
+        if not len(places):
+            return self, np.empty((2, 2, 0))
+        own = np.insert(rules.steps(places), 0, 0, axis=1).cumsum(axis=1)
+        totals, ends = self._continued(own, places[[0, -1]], rules)
+        order, starts = self.order.copy(), self.starts.copy()
+        beyond = np.column_stack([totals, totals[:, -1] + (1, 0, 0)])
+        lengths = sorting.shared_lengths(
+            plain(alleles), plain(scored), order, starts, plain(beyond), by_allele
+        )
+        return Matches(order, starts, totals, ends)._pruned(), lengths
+
+    def then(self, later: "Matches", rules: GapRules) -> "Matches":
+        """This walk followed by another, which began blank."""
+        if not len(self.ends) or not len(later.ends):
+            return self if len(self.ends) else later
+        # Haplotypes that match all along the later walk keep the order and the starts of this one.
+        parted = later.starts > 0
+        rank = np.argsort(self.order)[later.order]
+        sorter = np.lexsort((rank, parted.cumsum()))
+        rank, within = rank[sorter], np.flatnonzero(~parted)
+        starts = later.starts + np.uint32(self.totals.shape[1])
+        starts[within] = _range_maxima(self.starts, rank[within - 1] + 1, rank[within] + 1)
+        return Matches(
+            later.order[sorter], starts, *self._continued(later.totals, later.ends, rules)
+        )._pruned()
+
+    def _continued(
+        self, totals: np.ndarray, ends: np.ndarray, rules: GapRules
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if not len(self.ends):
+            return totals, ends
+        between = self.totals[:, -1:] + rules.steps(np.array([self.ends[1], ends[0]]))
+        return np.hstack([self.totals, totals + between]), np.array([self.ends[0], ends[1]])
+
+    def _pruned(self) -> "Matches":
+        """With only the first and last sites, those at which a match starts, and the one before each."""
+        kept = np.zeros(self.totals.shape[1] + 1, bool)
+        kept[self.starts] = True
         kept[:-1] |= kept[1:]
-        kept[[0, -1]] = True
-        rows = np.flatnonzero(kept[inwards])
-        return Stretch(self.alleles[rows], self.places[rows], np.add.reduceat(self.steps, rows[:-1], axis=0))
+        kept[[0, -2]] = True
+        starts = (kept.cumsum() - 1)[self.starts].astype(np.uint32)
+        return self._replace(starts=starts, totals=self.totals[:, kept[:-1]])
 
 
-def all_pairs(count: int) -> np.ndarray:
-    """The bits of `kernels.parting_rows`, for haplotypes not yet seen to differ."""
-    everyone = np.packbits(np.arange(-(-count // 64) * 64) < count, bitorder="little").view(np.uint64)
-    matching = np.tile(everyone, (count, 1))
-    own = np.arange(count)
-    matching[own, own // 64] ^= np.uint64(1) << (own % 64).astype(np.uint64)
-    return matching
-
-
-def haplotype_scores(
-    block: Stretch,
-    scored: np.ndarray,
-    rules: GapRules,
-    before: Iterable[Stretch] = (),
-    after: Iterable[Stretch] = (),
-) -> np.ndarray:
-    """float64[2, scored sites]: iHS and nSL, unstandardised, positive where allele 1 has longer haplotypes.
-
-    `before` and `after` are the other blocks, nearest first. They are drawn only while some pair matches.
-    """
-    if not scored.any():
-        return np.empty((2, 0))
-    columns = np.flatnonzero(block.alleles.max(axis=0) >= 0)
-    block = _of_columns(block, columns)
-    lengths = np.zeros((2, 2, scored.sum()))
-    for others, step in ((before, 1), (after, -1)):
-        matching = all_pairs(len(columns))
-        flank = []
-        for other in others:
-            if len(other.alleles):
-                flank.append(_of_columns(other, columns).thinned(matching, from_end=step == 1))
-            if not matching.any():
-                break
-        stretches = [*flank[::-1], block][::step]
-        alleles = _plain(np.concatenate([stretch.alleles for stretch in stretches])[::step])
-        rank, distance, barriers = np.vstack([np.zeros(3), _steps(stretches, rules)[::step]]).cumsum(axis=0).T
-        wanted = np.append(np.zeros(len(alleles) - len(scored), bool), scored[::step])
-        measure = kernels.lengths_by_sorting if alleles.min() >= 0 else kernels.lengths_by_pairs
-        found = measure(alleles, wanted, rank.astype(np.int64), distance.copy(), barriers.astype(np.int64))
-        lengths += found[..., ::step]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        scores = np.log(lengths[:, 1] / lengths[:, 0])
-    # Where the map is flat, an allele's haplotypes may have no length at all.
-    return np.where(np.isfinite(scores), scores, np.nan)
-
-
-def garud_h(alleles: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """float64[4, windows]: H1, H12, H123 and H2/H1 of the rows between each two bounds.
-
-    As in scikit-allel, a missing call counts as an allele. Haplotypes with no call in a window are left out.
-    """
-    result = np.full((len(GARUD), len(bounds) - 1), np.nan)
-    for window, prints in enumerate(kernels.fingerprints(alleles, bounds)):
-        if len(rows := alleles[bounds[window] : bounds[window + 1]]):
-            counts = np.unique(prints[rows.max(axis=0) >= 0], return_counts=True)[1]
-            shares = np.sort(counts)[::-1] / counts.sum()
-            h1, h12, h123 = (shares[:top].sum() ** 2 + shares[top:] @ shares[top:] for top in (1, 2, 3))
-            result[:, window] = h1, h12, h123, 1 - shares[0] ** 2 / h1
+def _range_maxima(values: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """Of each values[first:last], as that of two overlapping spans whose length is a power of two."""
+    result = np.zeros(len(first), values.dtype)
+    powers = np.log2(last - first).astype(int)
+    for power in range(powers.max(initial=-1) + 1):
+        rows, width = powers == power, 2**power
+        result[rows] = np.maximum(values[first[rows]], values[last[rows] - width])
+        values = np.maximum(values[:-width], values[width:])
     return result
 
 
-def _steps(stretches: Sequence[Stretch], rules: GapRules) -> np.ndarray:
-    pieces = [stretches[0].steps]
-    for left, right in pairwise(stretches):
-        pieces += [rules.steps(np.array([left.places[-1], right.places[0]])), right.steps]
-    return np.concatenate(pieces)
+def arriving(others: Iterable[Matches], count: int, rules: GapRules) -> Matches:
+    """The walk up to a block, from those along the other blocks, nearest first and drawn only as needed."""
+    matches = Matches.blank(count)
+    for other in others:
+        matches = other.then(matches, rules)
+        if not matches.unparted:
+            break
+    return matches
 
 
-def _of_columns(stretch: Stretch, columns: np.ndarray) -> Stretch:
-    if len(columns) == stretch.alleles.shape[1]:
-        return stretch
-    return stretch._replace(alleles=stretch.alleles.take(columns, axis=1))
+def log_ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scores = np.log(above / below)
+    # Where the map is flat, haplotypes may have no length at all.
+    return np.where(np.isfinite(scores), scores, np.nan)
 
 
-def _plain(array: np.ndarray) -> np.ndarray:
-    """Numba compiles a kernel anew for an array that is strided or read-only."""
-    return np.require(array, requirements=("C", "W"))
+def cross_scores(own: Sites, reference: Sites, scored: np.ndarray, rules: GapRules) -> np.ndarray:
+    """float64[2, scored sites]: XP-EHH and XP-nSL, positive where `own` has the longer haplotypes."""
+    lengths = np.zeros((2, 2, scored.sum()))
+    for total, sites in zip(lengths, (own, reference), strict=True):
+        for way in (slice(None), slice(None, None, -1)):
+            blank = Matches.blank(sites.alleles.shape[1])
+            total += blank.walk(sites.alleles[way], sites.places[way], scored[way], rules, False)[1][
+                :, 0, way
+            ]
+    return log_ratio(*lengths)
+
+
+class GarudH:
+    """H1, H12, H123 and H2/H1 in each window, from its sites in order.
+
+    As in scikit-allel, a missing call counts as an allele. Haplotypes with no call in a window are left out.
+    """
+
+    def __init__(self, window_edges: np.ndarray, count: int) -> None:
+        self._edges, self._window = window_edges, -1
+        self._hashes, self._called = np.zeros(count, np.uint64), np.zeros(count, bool)
+        self.values = np.full((len(GARUD), len(window_edges) - 1), np.nan)
+        self.sites = np.zeros(len(window_edges) - 1, np.int64)
+
+    def add(self, alleles: np.ndarray, position: np.ndarray) -> None:
+        bounds = np.searchsorted(position, self._edges, "right")
+        self.sites += np.diff(bounds)
+        for window in np.flatnonzero(np.diff(bounds)).tolist():
+            if window != self._window:
+                self._window, self._hashes[:], self._called[:] = window, 0, False
+            rows = plain(alleles[bounds[window] : bounds[window + 1]])
+            sorting.add_fingerprints(rows, self._hashes)
+            self._called |= rows.max(axis=0) >= 0
+            counts = np.unique(self._hashes[self._called], return_counts=True)[1]
+            if len(counts):
+                shares = np.sort(counts)[::-1] / counts.sum()
+                h1, h12, h123 = (shares[:top].sum() ** 2 + shares[top:] @ shares[top:] for top in (1, 2, 3))
+                self.values[:, window] = h1, h12, h123, 1 - shares[0] ** 2 / h1

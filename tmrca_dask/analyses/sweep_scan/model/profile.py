@@ -1,12 +1,12 @@
-"""From one population's raw scores to its peaks."""
+"""From one population's raw iHS and nSL to each window's `score`."""
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from tmrca_dask.analyses.contract import Result
+from tmrca_dask.analyses.sweep_scan.model.blocks import sums_by_window
 from tmrca_dask.analyses.sweep_scan.model.standardise import (
     POOLED_SITES,
     Scale,
@@ -18,8 +18,6 @@ ENOUGH_WINDOWS = 200
 """With fewer that hold scored sites, one sweep distorts the scale on which it is measured."""
 ENOUGH_CONTIG_WINDOWS = 30
 """Shorter contigs are regions or scaffolds, whose ends cut off the haplotypes of a sweep."""
-SMALL_GENOME_SHARE = 0.75
-"""Of `min_score`, for the highest peak of a small genome, where chance has few tries."""
 CROWDED_RATIO = 2.2
 """Of the windows' mean score to their lower quartile. In a neutral genome it is under 1.4."""
 CROWDED_WINDOW_SITES = 50
@@ -28,17 +26,10 @@ QUIET_SCORE = 1.8
 """The most that the lower quartile of a crowded genome may score."""
 STEADYING_SCORES = 20
 """Added to a mean's count, so that a window with a handful of sites makes no peak."""
+NEAR_WINDOWS = 3
 PEAK_WINDOWS = 5
 SHOULDER_WINDOWS = 25
 SHOULDER_SHARE = 0.5
-
-
-class Peak(NamedTuple):
-    contig: str
-    start: int
-    """Of its highest window."""
-    end: int
-    score: float
 
 
 def site_scores(moments: np.ndarray, block: Result) -> np.ndarray:
@@ -46,13 +37,10 @@ def site_scores(moments: np.ndarray, block: Result) -> np.ndarray:
 
 
 def window_sums(block: Result, values: np.ndarray) -> np.ndarray:
-    """Of values[..., sites] over each window. NaN counts as zero."""
-    bounds = np.searchsorted(block["position"], block["window_edges"], "right")
-    totals = np.insert(np.nancumsum(values, axis=-1, dtype=float), 0, 0, axis=-1)
-    return np.diff(totals[..., bounds], axis=-1)
+    return sums_by_window(block["position"], block["window_edges"], values)
 
 
-class _Track:
+class _Squares:
     """The squares of one kind of standardised score, summed by window."""
 
     def __init__(self) -> None:
@@ -80,18 +68,21 @@ class Profile:
     """One population along the genome. Give it every block in order with `scale`, then again with `add`.
 
     Sweeps widen the scale on which they are measured. So in a genome that is small, or crowded with them,
-    peaks are found on a borrowed scale, that of a typical neutral genome.
+    windows are scored on a borrowed scale, that of a typical neutral genome.
     """
 
     def __init__(self, window_bp: int) -> None:
         self.window_bp = window_bp
         self._scale = Scale()
-        self._own, self._borrowed = _Track(), _Track()
+        self._own, self._borrowed = _Squares(), _Squares()
+        self._cross = np.zeros((3, 2))
         self._starts: dict[str, int] = {}
 
     def scale(self, contig: str, block: Result) -> None:
         self._scale.add(block["raw"], block["frequency"], block["polarised"])
         self._borrowed.add(contig, block, neutral_moments())
+        if "cross_sums" in block:
+            self._cross += block["cross_sums"].sum(axis=-1)
         self._starts.setdefault(contig, int(block["window_edges"][0]))
 
     def add(self, contig: str, block: Result) -> None:
@@ -104,6 +95,12 @@ class Profile:
     @cached_property
     def moments(self) -> np.ndarray:
         return self._scale.moments()
+
+    def cross_standardised(self, raw: np.ndarray) -> np.ndarray:
+        """XP-EHH and XP-nSL, [2, sites], in standard deviations from the genome's mean."""
+        count, total, squares = self._cross[..., None]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray((raw - total / count) / np.sqrt(squares / count - (total / count) ** 2))
 
     @cached_property
     def _borrowed_values(self) -> list[np.ndarray]:
@@ -132,10 +129,6 @@ class Profile:
     def borrows(self) -> bool:
         return self.has_scale and (self.is_small or self.is_crowded)
 
-    @property
-    def peak_moments(self) -> np.ndarray:
-        return neutral_moments() if self.borrows else self.moments
-
     @cached_property
     def scores(self) -> dict[str, np.ndarray]:
         """By contig and window."""
@@ -148,18 +141,18 @@ class Profile:
         first, last = (block["window_edges"][[0, -1]] - self._starts[contig]) // self.window_bp
         return self.scores[contig][first:last]
 
-    def peaks(self, min_score: float) -> list[Peak]:
-        """In the genome's order."""
-        if self.is_small and self.has_scale:
-            highest = max(float(values.max(initial=0)) for values in self._borrowed_values)
-            min_score = min(min_score, max(highest, SMALL_GENOME_SHARE * min_score))
-        return [
-            Peak(
-                contig, start := self._starts[contig] + index * self.window_bp, start + self.window_bp, score
-            )
-            for contig, values in self.scores.items()
-            for index, score in summits(np.nan_to_num(values), min_score)
-        ]
+    def score_near(self, contig: str, position: int) -> float:
+        """The highest within NEAR_WINDOWS."""
+        index = (position - self._starts[contig]) // self.window_bp
+        return float(
+            np.fmax.reduce(self.scores[contig][max(index - NEAR_WINDOWS, 0) : index + NEAR_WINDOWS + 1])
+        )
+
+    def peaks(self, min_score: float) -> Iterator[tuple[str, int, float]]:
+        """The contig, middle and score of each, in the genome's order."""
+        for contig, values in self.scores.items():
+            for index, score in summits(np.nan_to_num(values), min_score):
+                yield contig, self._starts[contig] + index * self.window_bp + self.window_bp // 2, score
 
 
 def summits(values: np.ndarray, min_score: float) -> Iterator[tuple[int, float]]:
