@@ -23,8 +23,10 @@ def fit_network(
     rate: float = 3e-3,
     decay: float = 0.1,
 ) -> Network:
-    some = summaries[:: len(summaries) // 50_000 + 1].astype(np.float32)
-    widths = [summaries.shape[1], *hidden, outputs]
+    """`summaries` is [rows, summaries], or [rows, members, summaries] for a loss that compares members."""
+    width = summaries.shape[-1]
+    some = summaries[:: summaries.size // width // 50_000 + 1].reshape(-1, width).astype(np.float32)
+    widths = [width, *hidden, outputs]
     weights = [np.zeros((m + 1, n), np.float32) for m, n in pairwise(widths)]
     for layer in weights[:-1]:
         layer[:-1] = rng.normal(0, len(layer) ** -0.5, layer[:-1].shape)
@@ -35,7 +37,8 @@ def fit_network(
     for step in range(steps):
         rows = order[step * batch : (step + 1) * batch]
         now = rate * min((step + 1) / (0.03 * steps), 1) * (1 - step / steps)
-        slopes = weight_gradients(network, summaries[rows], lambda found, rows=rows: gradient(found, rows))
+        shown = summaries[rows].reshape(-1, width)
+        slopes = weight_gradients(network, shown, lambda found, rows=rows: gradient(found, rows))
         for layer, slope, mean, square in zip(weights, slopes, means, squares, strict=True):
             mean += 0.1 * (slope - mean)
             square += 0.01 * (slope * slope - square)
