@@ -213,7 +213,8 @@ def test_unphased_genomes_are_scanned_whatever_the_order_of_their_alleles(tmp_pa
 def test_a_finished_sweep_has_a_centre_and_a_reference_points_to_its_site(tmp_path):
     swept = (Population("A", 100, Sweep(0.03, 1.0, stalled_generations=300)), Population("B", 30))
     finished = simulate(Scenario(swept, LENGTH_BP, SITE, split_generations=2_000), seed=1)
-    job = job_in(tmp_path, keep=slice(1), scan={"reference": "B"})
+    job = job_in(tmp_path, keep=slice(1), scan={"reference": "B"}, recombination={"rate": 1e-8})
+    job["analyses"]["ages"] = {"kind": "allele_age", "variants": {"from": "scan"}}
     write_vcf(job["genomes"], finished.position, finished.haplotypes, samples=SAMPLES, contig="2")
     tables = run(job)
     (best,) = tables["candidates"].itertuples()
@@ -225,6 +226,9 @@ def test_a_finished_sweep_has_a_centre_and_a_reference_points_to_its_site(tmp_pa
     assert best.fst > 2 * tables["windows"].fst.median()
     assert best.xpehh > 1
     assert tables["populations"].reference.fillna("").tolist() == ["B", ""]
+    (age,) = pd.read_parquet(job["output"] / "ages/ages.parquet").itertuples()
+    assert (age.variant, age.status) == (best.variant, "done")
+    assert age.tmrca_low_generations < finished.truths[0].tmrca_generations < age.tmrca_high_generations
 
 
 def test_a_large_population_is_read_in_pieces_and_searched_in_some_of_its_samples(tmp_path, monkeypatch):
