@@ -13,8 +13,8 @@ from tmrca_dask.analyses.sweep_scan.model.candidates import FIXED_FREQUENCY
 from tmrca_dask.analyses.sweep_scan.model.detection import (
     LEAST_CONTIG_CELLS,
     NEAR_CELLS,
-    Evidence,
-    Track,
+    Odds,
+    Surroundings,
     summits,
 )
 from tmrca_dask.analyses.sweep_scan.model.fine_mapping import FIXED, LISTED, UNLISTED
@@ -28,7 +28,7 @@ LEAST_FREQUENCY, LEAST_LOG_ODDS = 0.08, 3.0
 OPTIONS = fine_mapping.MOST_SITES + 2 * (2 * fine_mapping.SEARCH_CELLS + 1)
 
 
-def searches(genomes: Iterable[Genome]) -> Iterator[tuple[Genome, dict[str, Case], Evidence]]:
+def searches(genomes: Iterable[Genome]) -> Iterator[tuple[Genome, dict[str, Case], Surroundings]]:
     for genome in genomes:
         cases = {
             str(index): case
@@ -48,7 +48,7 @@ def searches(genomes: Iterable[Genome]) -> Iterator[tuple[Genome, dict[str, Case
             yield (
                 genome,
                 group,
-                Evidence(contigs, genome.design, bool(np.isfinite(genome.study.map_error)), background),
+                Surroundings(contigs, genome.design, bool(np.isfinite(genome.study.map_error)), background),
             )
 
 
@@ -98,7 +98,7 @@ def fit_detection(
 
 def peaks(
     genomes: Iterable[Genome], network: Network
-) -> Iterator[tuple[Genome, Case, Track, list[tuple[int, float]]]]:
+) -> Iterator[tuple[Genome, Case, Odds, list[tuple[int, float]]]]:
     for genome, cases, evidence in searches(genomes):
         for name, track in evidence.tracks(network).items():
             yield genome, cases[name], track, list(summits(track))

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from studies.sweep_scan.scenarios import NEUTRAL_CONTIGS, Setting
-from tmrca_dask.analyses.sweep_scan.in_memory import Arrays, find_sweeps, score_contig
-from tmrca_dask.analyses.sweep_scan.model.blocks import Method
+from tmrca_dask.analyses.sweep_scan.in_memory import ContigArrays, find_sweeps, score_contig
+from tmrca_dask.analyses.sweep_scan.model.blocks import Scoring
 from tmrca_dask.analyses.sweep_scan.model.sites import Design, scale_of
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
-from tmrca_dask.analyses.sweep_scan.population_scan import PopulationScan, method_of
+from tmrca_dask.analyses.sweep_scan.population_scan import PopulationScan, scoring_of
 from tmrca_dask.simulate import Truth
 
 PARAMS = SweepScanParams()
@@ -30,19 +30,19 @@ class Background:
             setting.contig(folder, seed, index, False)[1]
             for index in range(contigs * bool(setting.neutral_bp))
         ]
-        self.method = self._method(arrays)
+        self.scoring = self._method(arrays)
         self.scored = {
-            f"n{index}": (each, score_contig(each, self.method)) for index, each in enumerate(arrays)
+            f"n{index}": (each, score_contig(each, self.scoring)) for index, each in enumerate(arrays)
         }
 
-    def scan(self, contigs: dict[str, Arrays]) -> PopulationScan:
-        method = self.method if self.scored else self._method(list(contigs.values()))
-        scored = {name: (arrays, score_contig(arrays, method)) for name, arrays in contigs.items()}
-        return find_sweeps(self.scored | scored, method, PARAMS, self.setting.mapped)
+    def scan(self, contigs: dict[str, ContigArrays]) -> PopulationScan:
+        scoring = self.scoring if self.scored else self._method(list(contigs.values()))
+        scored = {name: (arrays, score_contig(arrays, scoring)) for name, arrays in contigs.items()}
+        return find_sweeps(self.scored | scored, scoring, PARAMS, self.setting.mapped)
 
-    def _method(self, contigs: list[Arrays]) -> Method:
+    def _method(self, contigs: list[ContigArrays]) -> Scoring:
         design = Design(scale_of(each.population() for each in contigs), not self.setting.phased)
-        return method_of(PARAMS, design, masked=False)
+        return scoring_of(PARAMS, design, masked=False)
 
 
 def false_candidates(setting: Setting, folder: Path, seed: int) -> dict[str, float]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tmrca_dask.analyses.sweep_scan.in_memory import Arrays, checked
+from tmrca_dask.analyses.sweep_scan.in_memory import ContigArrays, checked
 from tmrca_dask.core.identity import digest, generator
 from tmrca_dask.simulate import (
     REFERENCE,
@@ -58,7 +58,7 @@ class Setting:
     """Of each neutral contig. With none, each sweep's contig is the whole genome."""
     near_bp: int = 100_000
 
-    def contig(self, folder: Path, seed: int, index: int, swept: bool) -> tuple[Simulated, Arrays]:
+    def contig(self, folder: Path, seed: int, index: int, swept: bool) -> tuple[Simulated, ContigArrays]:
         """Settings that differ only in how the genomes are sampled and typed share their simulations."""
         sweep = self.sweeps[index % len(self.sweeps)] if swept else None
         length_bp = self.sweep_bp if swept else self.neutral_bp

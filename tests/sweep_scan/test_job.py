@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.vcf import write_vcf
 from tmrca_dask import api
-from tmrca_dask.analyses.sweep_scan import contigs, populations, reading, tasks
+from tmrca_dask.analyses.sweep_scan import populations, segments, snp_reader, tasks
 from tmrca_dask.analyses.sweep_scan.in_memory import scan_haplotypes
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.simulate import Population, Scenario, Sweep, simulate
@@ -22,7 +22,7 @@ COLUMNS = {"A": slice(0, 100), "B": slice(100, None)}
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr(contigs, "BLOCK_WINDOWS", 6)
+    monkeypatch.setattr(segments, "BLOCK_WINDOWS", 6)
 
 
 @cache
@@ -145,7 +145,7 @@ def test_candidates_are_dated_and_a_small_genome_is_named(tmp_path, monkeypatch)
     assert "site_uncertain" in age.flags
     assert age.tmrca_low_generations < cohort().truths[0].tmrca_generations < age.tmrca_high_generations
 
-    monkeypatch.setattr(contigs, "BLOCK_WINDOWS", 100)
+    monkeypatch.setattr(segments, "BLOCK_WINDOWS", 100)
     for name, table in run(job_in(tmp_path / "whole", scan={"populations": "A"})).items():
         pd.testing.assert_frame_equal(table, tables[name], atol=2e-3)
 
@@ -233,7 +233,7 @@ def test_a_finished_sweep_has_a_centre_and_a_reference_points_to_its_site(tmp_pa
 
 def test_a_large_population_is_read_in_pieces_and_searched_in_some_of_its_samples(tmp_path, monkeypatch):
     whole = run(job_in(tmp_path / "whole", scan={"populations": "A"}))
-    monkeypatch.setattr(reading, "PIECE_CALLS", 40_000)
+    monkeypatch.setattr(snp_reader, "PIECE_CALLS", 40_000)
     monkeypatch.setattr(populations, "_MOST_GENOMES", 40)
     tables = run(job_in(tmp_path, scan={"populations": "A"}))
     pd.testing.assert_frame_equal(tables["sites"], whole["sites"])
@@ -260,7 +260,7 @@ def test_arrays_in_memory_give_the_jobs_candidate(tmp_path):
 )
 @pytest.mark.parametrize("mask", [None, "1kg_pilot_mask_chr2.b37.bed.gz"])
 def test_known_human_sweeps(tmp_path, real_data, monkeypatch, vcf, population, position, mask):
-    monkeypatch.setattr(contigs, "BLOCK_WINDOWS", 30)
+    monkeypatch.setattr(segments, "BLOCK_WINDOWS", 30)
     job = job_in(
         tmp_path,
         keep=slice(1),
@@ -276,7 +276,7 @@ def test_known_human_sweeps(tmp_path, real_data, monkeypatch, vcf, population, p
 
 
 def test_a_sparse_chromosome_with_haploid_males_keeps_its_own_scale(tmp_path, real_data, monkeypatch):
-    monkeypatch.setattr(contigs, "BLOCK_WINDOWS", 30)
+    monkeypatch.setattr(segments, "BLOCK_WINDOWS", 30)
     job = job_in(tmp_path, keep=slice(1), genomes=real_data / "chrX_haploid_males_26.b37.vcf.gz")
     del job["samples"]
     tables = run(job)

@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tmrca_dask.analyses.sweep_scan.model import sorting
-from tmrca_dask.analyses.sweep_scan.model.blocks import Joint, Method, compare_block, edges, score_block
+from tmrca_dask.analyses.sweep_scan.model.blocks import Comparison, Scoring, compare_block, edges, score_block
 from tmrca_dask.analyses.sweep_scan.model.scores import GapRules, GarudH
 from tmrca_dask.analyses.sweep_scan.model.sites import UNPHASED, Design, Sites, forget_phase
 from tmrca_dask.genotypes.window import ABSENT, MISSING
 
 RULES = GapRules(max_gap_bp=900, gap_scale_bp=300)
-METHOD = Method(Design(100_000, unphased=False), 10**9, 0.05, RULES)
+SCORING = Scoring(Design(100_000, unphased=False), 10**9, 0.05, RULES)
 WHOLE = np.array([0, 10**9])
 
 
@@ -39,15 +39,15 @@ def sites_of(calls, position=None, morgans=None):
     return Sites(position, calls, np.zeros((len(calls), 2), "S1"), np.ones(len(calls), bool), places)
 
 
-def in_blocks(sites, cuts=(), method=METHOD):
+def in_blocks(sites, cuts=(), scoring=SCORING):
     """Each block is read in two pieces."""
     blocks = [
         [partial(sites.select, slice(*ends)) for ends in pairwise((first, (first + last) // 2, last))]
         for first, last in pairwise([0, *sorted(cuts), len(sites.position)])
     ]
-    ends = [edges(block, method) for block in blocks]
+    ends = [edges(block, scoring) for block in blocks]
     results = [
-        score_block(block, WHOLE, method, ends[:at][::-1], ends[at + 1 :]) for at, block in enumerate(blocks)
+        score_block(block, WHOLE, scoring, ends[:at][::-1], ends[at + 1 :]) for at, block in enumerate(blocks)
     ]
     return [np.concatenate([result[name] for result in results], axis=-1) for name in ("position", "raw")]
 
@@ -88,7 +88,7 @@ def test_blocks_give_the_whole_chromosomes_scores(seed, count, blocks):
 
 def test_a_blocks_edges_are_linear_in_haplotypes():
     sites = sites_of(mosaics(np.random.default_rng(1), 5_000, 30))
-    for arrays in edges([lambda: sites], METHOD).values():
+    for arrays in edges([lambda: sites], SCORING).values():
         assert sum(array.size for array in arrays) <= 8 * 30 + 12
 
 
@@ -106,8 +106,8 @@ def test_without_phase_the_two_homozygotes_are_compared():
     calls = mosaics(np.random.default_rng(3), 300, 40)
     copies = calls[:, ::2] + calls[:, 1::2]
     forget_phase(calls)
-    method = Method(Design(100_000, unphased=True), 10**9, 0.05, RULES)
-    found, raw = in_blocks(sites_of(calls), [120], method)
+    scoring = Scoring(Design(100_000, unphased=True), 10**9, 0.05, RULES)
+    found, raw = in_blocks(sites_of(calls), [120], scoring)
     assert np.isfinite(raw[1]).mean() > 0.4
     np.testing.assert_allclose(raw[1], plain_nsl(np.array([0, 2, 1])[copies])[found // 10 - 1], atol=1e-5)
 
@@ -127,8 +127,8 @@ def test_cross_population_statistics():
     calls = mosaics(np.random.default_rng(5), 400, 60, founders=45)
     sites, own, window_edges = sites_of(calls), calls[:, :30], np.array([0, 2_000, 10**9])
     population = sites.of(slice(30)).select(np.ptp(own, axis=1) > 0)
-    block = score_block([lambda: population], window_edges, METHOD)
-    found = compare_block(Joint(sites, (0, 30, 46, 60)), block, METHOD)
+    block = score_block([lambda: population], window_edges, SCORING)
+    found = compare_block(Comparison(sites, (0, 30, 46, 60)), block, SCORING)
     options = {"gap_scale": 300, "max_gap": 900, "use_threads": False}
     expected = [allel.xpehh(own, calls[:, 30:], sites.position, **options), allel.xpnsl(own, calls[:, 30:])]
     assert np.isfinite(found["cross_raw"]).mean() > 0.5

@@ -10,16 +10,16 @@ from scipy.stats import binom, false_discovery_control
 from tmrca_dask.analyses.sweep_scan.in_memory import checked, find_sweeps, scan_haplotypes, score_contig
 from tmrca_dask.analyses.sweep_scan.model import fitted
 from tmrca_dask.analyses.sweep_scan.model.detection import q_values
-from tmrca_dask.analyses.sweep_scan.model.profile import summits
 from tmrca_dask.analyses.sweep_scan.model.sites import Design
 from tmrca_dask.analyses.sweep_scan.model.standardise import POOLED_SITES, Scale, standardised
+from tmrca_dask.analyses.sweep_scan.model.window_scores import summits
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
-from tmrca_dask.analyses.sweep_scan.population_scan import method_of
+from tmrca_dask.analyses.sweep_scan.population_scan import scoring_of
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.simulate import Epoch, Population, Scenario, Sweep, simulate
 
 PARAMS = SweepScanParams()
-METHOD = method_of(PARAMS, Design(100_000, unphased=False), masked=False)
+SCORING = scoring_of(PARAMS, Design(100_000, unphased=False), masked=False)
 
 
 @cache
@@ -33,7 +33,7 @@ def genome(contigs):
         str(index): checked(each.haplotypes, each.position, None, True) for index, each in enumerate(contigs)
     }
     return find_sweeps(
-        {name: (each, score_contig(each, METHOD)) for name, each in arrays.items()}, METHOD, PARAMS, False
+        {name: (each, score_contig(each, SCORING)) for name, each in arrays.items()}, SCORING, PARAMS, False
     )
 
 
@@ -82,9 +82,9 @@ def test_q_values_are_benjamini_and_hochbergs():
 def test_a_neutral_genome_has_no_candidates_and_a_sweep_is_one():
     neutral = [contig(5_000_000, seed) for seed in range(5)]
     found = genome(neutral)
-    assert not found.profile.borrows
+    assert not found.window_scores.borrows
     assert not found.candidates
-    assert np.nanmean(np.concatenate(list(found.profile.scores.values()))) == pytest.approx(1, abs=0.1)
+    assert np.nanmean(np.concatenate(list(found.window_scores.scores.values()))) == pytest.approx(1, abs=0.1)
 
     (row,) = genome([*neutral, swept := contig(3_000_000, 1, 0.02)]).candidates
     assert (row["contig"], row["rank"], row["small_genome"], row["finished"]) == ("5", 1, False, False)
@@ -109,7 +109,7 @@ def test_small_neutral_samples_have_few_candidates(monkeypatch):
 @pytest.mark.parametrize(("length_bp", "kind"), [(1_500_000, "is_small"), (3_500_000, "is_crowded")])
 def test_sweeps_on_every_contig_do_not_hide_each_other(length_bp, kind):
     found = genome([contig(length_bp, index % 4, 0.04) for index in range(12)])
-    assert getattr(found.profile, kind)
+    assert getattr(found.window_scores, kind)
     assert sorted(int(row["contig"]) for row in found.candidates) == list(range(12))
 
 

@@ -22,18 +22,18 @@ from tmrca_dask.analyses.contract import (
 from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
 from tmrca_dask.analyses.sweep_scan import costs, tables, tasks
 from tmrca_dask.analyses.sweep_scan.collect import Scanned, write_tables
-from tmrca_dask.analyses.sweep_scan.contigs import Contig, probes
 from tmrca_dask.analyses.sweep_scan.model import fitted
-from tmrca_dask.analyses.sweep_scan.model.blocks import Method
+from tmrca_dask.analyses.sweep_scan.model.blocks import Scoring
 from tmrca_dask.analyses.sweep_scan.model.candidates import reach
-from tmrca_dask.analyses.sweep_scan.model.detection import LEAST_CONTIG_CELLS, Search, Track
+from tmrca_dask.analyses.sweep_scan.model.detection import LEAST_CONTIG_CELLS, Odds, Search
 from tmrca_dask.analyses.sweep_scan.model.fine_mapping import SEARCH_CELLS
-from tmrca_dask.analyses.sweep_scan.model.profile import Profile
 from tmrca_dask.analyses.sweep_scan.model.sites import Design
+from tmrca_dask.analyses.sweep_scan.model.window_scores import WindowScores
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
-from tmrca_dask.analyses.sweep_scan.population_scan import PopulationScan, method_of
+from tmrca_dask.analyses.sweep_scan.population_scan import PopulationScan, scoring_of
 from tmrca_dask.analyses.sweep_scan.populations import populations
-from tmrca_dask.analyses.sweep_scan.reading import Source
+from tmrca_dask.analyses.sweep_scan.segments import Contig, probes
+from tmrca_dask.analyses.sweep_scan.snp_reader import SnpReader
 from tmrca_dask.core.contigs import contig_key, named_contigs
 from tmrca_dask.core.identity import digest
 from tmrca_dask.core.messages import counted, listed
@@ -116,29 +116,29 @@ class SweepScan(Analysis[SweepScanParams]):
 
         spacing = yield from run("spacing", self._spacing_units, tasks.find_scale)
         unphased, masked = self.study.reading.phase != "phased", self.study.settings.mask.given
-        methods = {
-            name: method_of(self.params, Design(done[0][1].load()["scale_bp"], unphased), masked)
+        scorings = {
+            name: scoring_of(self.params, Design(done[0][1].load()["scale_bp"], unphased), masked)
             for name, done in spacing.items()
         }
-        edges = yield from run("edges", partial(self._edges_units, methods), tasks.find_edges)
-        methods = {name: methods[name] for name in edges}
-        scores = yield from run("scores", partial(self._scores_units, methods, edges), tasks.find_scores)
+        edges = yield from run("edges", partial(self._edges_units, scorings), tasks.find_edges)
+        scorings = {name: scorings[name] for name in edges}
+        scores = yield from run("scores", partial(self._scores_units, scorings, edges), tasks.find_scores)
         evidence = yield from run(
-            "evidence", partial(self._evidence_units, methods, scores), tasks.find_evidence
+            "evidence", partial(self._evidence_units, scorings, scores), tasks.find_evidence
         )
 
         scans = {}
         for name, ((_, outcome),) in evidence.items():
-            search = Search({contig: Track(*track) for contig, track in outcome.load().items()})
-            scans[name] = PopulationScan(methods[name], Profile(methods[name].window_bp), search)
+            search = Search({contig: Odds(*track) for contig, track in outcome.load().items()})
+            scans[name] = PopulationScan(scorings[name], WindowScores(scorings[name].window_bp), search)
         order = {name: index for index, name in enumerate(self._contigs)}
         # In the order of their units, which is the quickest to load.
         blocks = [(name, *each) for name in scans for each in scores[name]]
         blocks.sort(key=lambda each: (order[each[1][0]], each[1][1]))
         scored = [(name, contig, outcome) for name, (contig, _), outcome in blocks]
-        for step in (Profile.scale, Profile.add):
+        for step in (WindowScores.scale, WindowScores.add):
             for name, contig, outcome in scored:
-                step(scans[name].profile, contig, outcome.load())
+                step(scans[name].window_scores, contig, outcome.load())
 
         mapped = yield from run("candidates", partial(self._candidate_units, scans), tasks.find_candidate)
         for name, done in mapped.items():
@@ -185,62 +185,66 @@ class SweepScan(Analysis[SweepScanParams]):
 
     def _source(
         self, contig: Contig, start: int, end: int, groups: Sequence[np.ndarray]
-    ) -> tuple[Source, dict[str, Any]]:
+    ) -> tuple[SnpReader, dict[str, Any]]:
         """With the inputs that stand for it."""
-        stretch, inputs = contig.stretch(start, end)
-        own = self.study.own_masks(contig.name, stretch.start, stretch.end, np.concatenate(groups))
+        segment, inputs = contig.segment(start, end)
+        own = self.study.own_masks(contig.name, segment.start, segment.end, np.concatenate(groups))
         for group in groups:
             if group.tobytes() not in self._digests:
                 self._digests[group.tobytes()] = digest(
                     [self.study.genomes.samples[index] for index in group]
                 )
         phase = self.study.reading.phase
-        return Source(stretch, groups, own, phase != "sets"), {
+        return SnpReader(segment, groups, own, phase != "sets"), {
             **inputs,
             "samples": [self._digests[group.tobytes()] for group in groups],
             "own masks": own and digest([mask.fingerprint for mask in own]),
             "phase": phase,
         }
 
-    def _size(self, population: str, records: int) -> costs.Size:
-        return costs.Size(
+    def _size(self, population: str, records: int) -> costs.Workload:
+        return costs.Workload(
             records, 2 * len(self._populations[population].members), len(self.study.genomes.samples)
         )
 
     def _spacing_units(self) -> Units:
-        stretches = probes(list(self._contigs.values()))
+        segments = probes(list(self._contigs.values()))
         for name, population in self._populations.items():
-            found = [self._source(*stretch, [population.searched]) for stretch in stretches]
+            found = [self._source(*segment, [population.searched]) for segment in segments]
             inputs = {key: digest([each[key] for _, each in found]) for key in (found[0][1] if found else ())}
-            size = self._size(name, sum(source.stretch.records for source, _ in found)).searched
+            size = self._size(name, sum(source.segment.records for source, _ in found)).searched
             yield name, None, Unit(name, inputs, [source for source, _ in found], **costs.reading(size))
 
-    def _blocks(self, methods: Mapping[str, Method]) -> Iterator[tuple[str, Contig, int, int, int, int]]:
+    def _blocks(self, scorings: Mapping[str, Scoring]) -> Iterator[tuple[str, Contig, int, int, int, int]]:
         """Each population's, with its number and its contig's count. Those that share a read are together."""
         for contig in self._contigs.values():
-            own = {name: list(contig.blocks(method)) for name, method in methods.items()}
+            own = {name: list(contig.blocks(scoring)) for name, scoring in scorings.items()}
             blocks = [(*ends, name, index) for name in own for index, ends in enumerate(own[name])]
             for start, end, name, index in sorted(blocks, key=lambda block: block[:2]):
                 yield name, contig, start, end, index, len(own[name])
 
-    def _edges_units(self, methods: Mapping[str, Method]) -> Units:
-        for name, contig, start, end, _, count in self._blocks(methods):
+    def _edges_units(self, scorings: Mapping[str, Scoring]) -> Units:
+        for name, contig, start, end, _, count in self._blocks(scorings):
             if count > 1:
                 source, inputs = self._source(contig, start, end, [self._populations[name].members])
-                task, place = tasks.EdgesTask(source, methods[name]), _place(contig.name, start, end)
-                cost = costs.edges(self._size(name, source.stretch.records))
+                task, place = tasks.EdgesTask(source, scorings[name]), _place(contig.name, start, end)
+                cost = costs.edges(self._size(name, source.segment.records))
                 unit = Unit(
-                    f"{place} {name}", inputs | asdict(methods[name].rules), task, neighbourhood=place, **cost
+                    f"{place} {name}",
+                    inputs | asdict(scorings[name].rules),
+                    task,
+                    neighbourhood=place,
+                    **cost,
                 )
                 yield name, contig.name, unit
 
-    def _scores_units(self, methods: Mapping[str, Method], edges: Done) -> Units:
+    def _scores_units(self, scorings: Mapping[str, Scoring], edges: Done) -> Units:
         neighbours = {name: _by_contig(done) for name, done in edges.items()}
         identities = {
             (name, key): _identity(each) for name in edges for key, each in neighbours[name].items()
         }
-        for name, contig, start, end, index, _ in self._blocks(methods):
-            population, method, design = self._populations[name], methods[name], methods[name].design
+        for name, contig, start, end, index, _ in self._blocks(scorings):
+            population, scoring, design = self._populations[name], scorings[name], scorings[name].design
             source, own = self._source(contig, start, end, [population.members])
             flanks = contig, start - design.flank_bp, end + design.flank_bp
             flanked, inputs = self._source(*flanks, [population.searched])
@@ -255,21 +259,21 @@ class SweepScan(Analysis[SweepScanParams]):
                 start,
                 end,
                 cells if contig.end - contig.start >= LEAST_CONTIG_CELLS * design.cell_bp else range(0),
-                method,
+                scoring,
                 neighbours[name].get(contig.name, ()),
                 index,
             )
-            inputs |= {key: own[key] for key in ("samples", "own masks")} | asdict(method.rules)
+            inputs |= {key: own[key] for key in ("samples", "own masks")} | asdict(scoring.rules)
             inputs |= {
                 "reference": others and [others["samples"], others["own masks"]],
                 "spacing": design.scale_bp,
-                "window_bp": method.window_bp,
-                "min_frequency": method.min_frequency,
+                "window_bp": scoring.window_bp,
+                "min_frequency": scoring.min_frequency,
                 "other blocks": identities.get((name, contig.name)),
             }
             place, cost = (
                 _place(contig.name, start, end),
-                costs.scores(self._size(name, source.stretch.records)),
+                costs.scores(self._size(name, source.segment.records)),
             )
             yield (
                 name,
@@ -277,12 +281,12 @@ class SweepScan(Analysis[SweepScanParams]):
                 Unit(f"{place} {name}", inputs, task, neighbourhood=place, **cost),
             )
 
-    def _evidence_units(self, methods: Mapping[str, Method], scores: Done) -> Units:
+    def _evidence_units(self, scorings: Mapping[str, Scoring], scores: Done) -> Units:
         length_bp = sum(contig.end - contig.start for contig in self._contigs.values())
         mapped_bp = sum(contig.end - contig.start for contig in self._contigs.values() if contig.mapped)
         for name, done in scores.items():
             design, blocks = (
-                methods[name].design,
+                scorings[name].design,
                 _by_contig([(label[0], outcome) for label, outcome in done]),
             )
             task = tasks.EvidenceTask(blocks, design, mapped_bp > 0.9 * length_bp)
@@ -293,7 +297,7 @@ class SweepScan(Analysis[SweepScanParams]):
     def _candidate_units(self, scans: Mapping[str, PopulationScan]) -> Units:
         peaks = [(*found, name) for name, each in scans.items() for found in each.chosen(self.params)]
         for peak, score, name in sorted(peaks, key=lambda each: each[0][:2]):
-            population, design = self._populations[name], scans[name].method.design
+            population, design = self._populations[name], scans[name].scoring.design
             around = self._contigs[peak.contig], *reach(peak.cell, design)
             source, inputs = self._source(*around, [population.searched])
             joint, others = self._source(*around, population.joint) if population.references else (None, None)
@@ -306,7 +310,7 @@ class SweepScan(Analysis[SweepScanParams]):
             }
             place = _place(peak.contig, peak.cell * design.cell_bp, (peak.cell + 1) * design.cell_bp)
             task = tasks.CandidateTask(source, joint, peak.cell, track, design)
-            cost = costs.candidate(self._size(name, source.stretch.records))
+            cost = costs.candidate(self._size(name, source.segment.records))
             yield name, (peak, score), Unit(f"{place} {name}", inputs, task, **cost)
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from tmrca_dask.analyses.contract import Outcome, Output
 from tmrca_dask.analyses.sweep_scan.model.detection import LEAST_CONTIG_CELLS
-from tmrca_dask.analyses.sweep_scan.model.profile import ENOUGH_CONTIG_WINDOWS, ENOUGH_WINDOWS
 from tmrca_dask.analyses.sweep_scan.model.summaries import LEAST_HAPLOTYPES
+from tmrca_dask.analyses.sweep_scan.model.window_scores import ENOUGH_CONTIG_WINDOWS, ENOUGH_WINDOWS
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
 from tmrca_dask.analyses.sweep_scan.population_scan import PopulationScan, site_columns
 from tmrca_dask.analyses.sweep_scan.tables import CANDIDATE_SITES, CANDIDATES, POPULATIONS, SITES, WINDOWS
@@ -68,15 +68,15 @@ def write_tables(
 
 
 def _scanned(scan: PopulationScan, haplotypes: int) -> dict[str, Any]:
-    design, profile = scan.method.design, scan.profile
+    design, window_scores = scan.scoring.design, scan.window_scores
     row: dict[str, Any] = {
         "unphased": design.unphased,
-        "window_bp": scan.method.window_bp,
-        "windows": profile.windows,
+        "window_bp": scan.scoring.window_bp,
+        "windows": window_scores.windows,
         "searched_bp": scan.search.cells * design.cell_bp,
         "candidates": len(scan.candidates),
-        "small_genome": profile.is_small,
-        "crowded_genome": profile.is_crowded,
+        "small_genome": window_scores.is_small,
+        "crowded_genome": window_scores.is_crowded,
     }
     if not scan.search.cells:
         row |= {"status": "skipped", "reason": too_little(scan, haplotypes)}
@@ -87,7 +87,7 @@ def too_little(scan: PopulationScan, haplotypes: int) -> str:
     """Why nothing was searched."""
     if 0 < haplotypes < LEAST_HAPLOTYPES:
         return f"The search for sweeps takes {LEAST_HAPLOTYPES} haplotypes or more."
-    least_bp = LEAST_CONTIG_CELLS * scan.method.design.cell_bp
+    least_bp = LEAST_CONTIG_CELLS * scan.scoring.design.cell_bp
     return (
         f"Too few SNPs lie together. The search for sweeps takes a contig with {least_bp:,} callable bases, "
         f"in which {LEAST_HAPLOTYPES} haplotypes are mostly called."

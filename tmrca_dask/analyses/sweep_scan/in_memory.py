@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike
 
 from tmrca_dask.analyses.contract import Result, Table
 from tmrca_dask.analyses.sweep_scan.collect import too_little
-from tmrca_dask.analyses.sweep_scan.model.blocks import Joint, Method, compare_block, score_block
+from tmrca_dask.analyses.sweep_scan.model.blocks import Comparison, Scoring, compare_block, score_block
 from tmrca_dask.analyses.sweep_scan.model.candidates import FIXED_FREQUENCY, Alleles, candidate, reach
-from tmrca_dask.analyses.sweep_scan.model.detection import Evidence, Search
-from tmrca_dask.analyses.sweep_scan.model.profile import Profile
+from tmrca_dask.analyses.sweep_scan.model.detection import Search, Surroundings
 from tmrca_dask.analyses.sweep_scan.model.sites import (
     MOST_HAPLOTYPES,
     Design,
@@ -27,8 +26,9 @@ from tmrca_dask.analyses.sweep_scan.model.sites import (
     spread,
 )
 from tmrca_dask.analyses.sweep_scan.model.summaries import summarise
+from tmrca_dask.analyses.sweep_scan.model.window_scores import WindowScores
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
-from tmrca_dask.analyses.sweep_scan.population_scan import Columns, PopulationScan, method_of, site_columns
+from tmrca_dask.analyses.sweep_scan.population_scan import Columns, PopulationScan, scoring_of, site_columns
 from tmrca_dask.analyses.sweep_scan.tables import CANDIDATE_SITES, CANDIDATES
 from tmrca_dask.core.blas import one_blas_thread
 from tmrca_dask.core.errors import InputError
@@ -49,7 +49,7 @@ class Scan:
         return iter((self.candidates, self.windows, self.sites))
 
 
-class Arrays(NamedTuple):
+class ContigArrays(NamedTuple):
     """One contig."""
 
     sites: Sites
@@ -62,10 +62,10 @@ class Arrays(NamedTuple):
     def population(self, start: int = 0, end: int = 2**62) -> Sites:
         return _varying(self.searched.between(start, end).of(slice(self.own)))
 
-    def joint(self, start: int = 0, end: int = 2**62) -> Joint | None:
+    def joint(self, start: int = 0, end: int = 2**62) -> Comparison | None:
         count = self.searched.alleles.shape[1]
         return (
-            Joint(_varying(self.searched.between(start, end)), (0, self.own, count))
+            Comparison(_varying(self.searched.between(start, end)), (0, self.own, count))
             if count > self.own
             else None
         )
@@ -101,9 +101,9 @@ def scan_haplotypes(
     """
     params = SweepScanParams.of(**settings)
     arrays = checked(haplotypes, positions, morgans, polarised, phased, reference)
-    method = method_of(params, Design(scale_of([arrays.population()]), not phased), masked=False)
-    block = score_contig(arrays, method)
-    scan = find_sweeps({contig: (arrays, block)}, method, params, morgans is not None)
+    scoring = scoring_of(params, Design(scale_of([arrays.population()]), not phased), masked=False)
+    block = score_contig(arrays, scoring)
+    scan = find_sweeps({contig: (arrays, block)}, scoring, params, morgans is not None)
     if not scan.search.cells:
         raise InputError(too_little(scan, block["haplotypes"]))
     sites, windows = map(_frame, scan.block_columns(contig, block))
@@ -125,7 +125,7 @@ def checked(
     polarised: bool,
     phased: bool = True,
     reference: ArrayLike | None = None,
-) -> Arrays:
+) -> ContigArrays:
     position = np.asarray(positions, np.int64)
     distance = 1e-8 * position if morgans is None else np.asarray(morgans, float)
     groups = []
@@ -155,20 +155,23 @@ def checked(
         if calls.shape[1] > MOST_HAPLOTYPES:
             genomes = spread(calls.shape[1] // 2, MOST_HAPLOTYPES // 2)
             groups[index] = calls.take(np.add.outer(2 * genomes, [0, 1]).ravel(), axis=1)
-    return Arrays(_varying(sites), sites._replace(alleles=np.hstack(groups)), groups[0].shape[1])
+    return ContigArrays(_varying(sites), sites._replace(alleles=np.hstack(groups)), groups[0].shape[1])
 
 
 def find_sweeps(
-    contigs: Mapping[str, tuple[Arrays, Result]], method: Method, params: SweepScanParams, mapped: bool
+    contigs: Mapping[str, tuple[ContigArrays, Result]],
+    scoring: Scoring,
+    params: SweepScanParams,
+    mapped: bool,
 ) -> PopulationScan:
     """What a job finds in one population, given each contig with its `score_contig`."""
-    design, profile = method.design, Profile(method.window_bp)
-    for step in (profile.scale, profile.add):
+    design, window_scores = scoring.design, WindowScores(scoring.window_bp)
+    for step in (window_scores.scale, window_scores.add):
         for name, (_, block) in contigs.items():
             step(name, block)
     with one_blas_thread():
         cells = {name: block["cells"] for name, (_, block) in contigs.items()}
-        scan = PopulationScan(method, profile, Search(Evidence(cells, design, mapped).tracks()))
+        scan = PopulationScan(scoring, window_scores, Search(Surroundings(cells, design, mapped).tracks()))
         found = []
         for peak, score in scan.chosen(params):
             arrays, around = contigs[peak.contig][0], reach(peak.cell, design)
@@ -183,14 +186,14 @@ def find_sweeps(
     return scan
 
 
-def score_contig(arrays: Arrays, method: Method) -> Result:
+def score_contig(arrays: ContigArrays, scoring: Scoring) -> Result:
     first, last = arrays.searched.position[[0, -1]].tolist()
-    step, design, joint = method.window_bp, method.design, arrays.joint()
+    step, design, joint = scoring.window_bp, scoring.design, arrays.joint()
     block = score_block(
-        [lambda: arrays.sites], np.arange((first - 1) // step * step, last + step, step), method
+        [lambda: arrays.sites], np.arange((first - 1) // step * step, last + step, step), scoring
     )
     if joint:
-        block |= compare_block(joint, block, method)
+        block |= compare_block(joint, block, scoring)
     cells = design.cells((first - 1) // design.cell_bp * design.cell_bp, last)
     summary = summarise(
         arrays.population(), Ruler(arrays.searched.places), cells, design, joint.pair if joint else None

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from tmrca_dask.analyses.contract import Result
-from tmrca_dask.analyses.sweep_scan.model.blocks import Method
+from tmrca_dask.analyses.sweep_scan.model.blocks import Scoring
 from tmrca_dask.analyses.sweep_scan.model.detection import Peak, Search
-from tmrca_dask.analyses.sweep_scan.model.profile import Profile, site_scores, window_sums
 from tmrca_dask.analyses.sweep_scan.model.scores import GARUD, GapRules
 from tmrca_dask.analyses.sweep_scan.model.sites import Design
+from tmrca_dask.analyses.sweep_scan.model.window_scores import WindowScores, site_scores, window_sums
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
 from tmrca_dask.analyses.sweep_scan.tables import CROSS, EXTREME
 
@@ -22,33 +22,33 @@ _LEAST_MAX_GAP_BP = 200_000
 _LETTERS = np.array([chr(code) for code in range(128)], object)
 
 
-def method_of(params: SweepScanParams, design: Design, masked: bool) -> Method:
+def scoring_of(params: SweepScanParams, design: Design, masked: bool) -> Scoring:
     max_gap_bp = max(_LEAST_MAX_GAP_BP, 2 * design.scale_bp)
     rules = GapRules(
         params.max_gap_bp or max_gap_bp, None if masked else params.gap_scale_bp or max_gap_bp // 10
     )
-    return Method(design, params.window_bp or design.scale_bp, params.min_frequency, rules)
+    return Scoring(design, params.window_bp or design.scale_bp, params.min_frequency, rules)
 
 
 @dataclass
 class PopulationScan:
-    method: Method
-    profile: Profile
+    scoring: Scoring
+    window_scores: WindowScores
     search: Search
     candidates: list[Columns] = field(default_factory=list)
     """Rows of `candidates`, each with the columns of its `candidate_sites` under `sites`."""
 
     def chosen(self, params: SweepScanParams) -> Iterator[tuple[Peak, float]]:
         """The peaks that make candidates, each with its `score`."""
-        cell_bp = self.method.design.cell_bp
+        cell_bp = self.scoring.design.cell_bp
         if params.q_value is None:
-            for contig, middle, score in self.profile.peaks(params.min_score or 0):
+            for contig, middle, score in self.window_scores.peaks(params.min_score or 0):
                 if peak := self.search.peak_near(contig, middle // cell_bp):
                     yield peak, score
             return
         for peak in self.search.peaks:
             if peak.q_value <= params.q_value:
-                score = self.profile.score_near(peak.contig, peak.cell * cell_bp + cell_bp // 2)
+                score = self.window_scores.score_near(peak.contig, peak.cell * cell_bp + cell_bp // 2)
                 if params.min_score is None or score >= params.min_score:
                     yield peak, score
 
@@ -78,7 +78,7 @@ class PopulationScan:
                 "log_odds": peak.log_odds,
                 "score": score,
                 "set_size": int(sites["in_set"].sum()),
-                "small_genome": self.profile.is_small,
+                "small_genome": self.window_scores.is_small,
                 "sites": sites,
             }
             rows.setdefault((peak.contig, result["position"]), row)
@@ -86,7 +86,7 @@ class PopulationScan:
 
     def block_columns(self, contig: str, block: Result) -> tuple[Columns, Columns]:
         """A block's part of `sites` and of `windows`. Its candidates take their statistics from these."""
-        scores, window_edges = site_scores(self.profile.moments, block), block["window_edges"]
+        scores, window_edges = site_scores(self.window_scores.moments, block), block["window_edges"]
         sites = {
             "position": block["position"],
             "allele": pa.array(_LETTERS, pa.string()).take(block["bases"][:, 1].view(np.uint8)),
@@ -102,8 +102,8 @@ class PopulationScan:
             "end": window_edges[1:],
             "sites": block["window_sites"],
             "scored_sites": window_sums(block, np.ones(len(block["position"]))).astype(np.int32),
-            "log_odds": self.search.highest(contig, window_edges, self.method.design.cell_bp),
-            "score": self.profile.block_scores(contig, block),
+            "log_odds": self.search.highest(contig, window_edges, self.scoring.design.cell_bp),
+            "score": self.window_scores.block_scores(contig, block),
             **dict(zip(("ihs_extreme_share", "nsl_extreme_share"), shares, strict=True)),
             **dict(zip(GARUD, block["garud"], strict=True)),
         }
@@ -111,7 +111,7 @@ class PopulationScan:
             with np.errstate(invalid="ignore"):
                 means = block["cross_sums"][1] / block["cross_sums"][0]
             for columns, raw in ((sites, block["cross_raw"]), (windows, means)):
-                columns |= dict(zip(CROSS[:2], self.profile.cross_standardised(raw), strict=True))
+                columns |= dict(zip(CROSS[:2], self.window_scores.cross_standardised(raw), strict=True))
             sites |= dict(zip(("xpehh_raw", "xpnsl_raw"), block["cross_raw"], strict=True))
             windows |= {"fst": block["fst"], "pbs": block["pbs"]}
         for row in self.candidates:

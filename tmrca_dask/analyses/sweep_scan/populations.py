@@ -13,7 +13,7 @@ from tmrca_dask.core.errors import InputError
 _MOST_GENOMES = MOST_HAPLOTYPES // 2
 
 
-class Population(NamedTuple):
+class ScannedSamples(NamedTuple):
     members: np.ndarray
     references: dict[str, np.ndarray]
     """Some of each one's samples, and none of the population's own."""
@@ -27,7 +27,7 @@ class Population(NamedTuple):
         return [self.searched, *self.references.values()]
 
 
-def populations(params: SweepScanParams, settings: Settings) -> dict[str, Population]:
+def populations(params: SweepScanParams, settings: Settings) -> dict[str, ScannedSamples]:
     members = settings.samples.members
     references = {label: members(label) for label in params.reference or ()}
     found = {}
@@ -35,7 +35,7 @@ def populations(params: SweepScanParams, settings: Settings) -> dict[str, Popula
         others = {name: np.setdiff1d(samples, members(label)) for name, samples in references.items()}
         others = {name: samples for name, samples in others.items() if len(samples)}
         most = max(_MOST_GENOMES // max(len(others), 1), 1)
-        found[label] = Population(
+        found[label] = ScannedSamples(
             members(label), {name: each[spread(len(each), most)] for name, each in others.items()}
         )
     if references and not any(population.references for population in found.values()):

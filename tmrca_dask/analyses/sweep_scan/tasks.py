@@ -6,32 +6,32 @@ from dataclasses import dataclass
 import numpy as np
 
 from tmrca_dask.analyses.contract import Outcome, Result
-from tmrca_dask.analyses.sweep_scan.model.blocks import Method, compare_block, edges, score_block
+from tmrca_dask.analyses.sweep_scan.model.blocks import Scoring, compare_block, edges, score_block
 from tmrca_dask.analyses.sweep_scan.model.candidates import candidate
-from tmrca_dask.analyses.sweep_scan.model.detection import Evidence, Track
+from tmrca_dask.analyses.sweep_scan.model.detection import Odds, Surroundings
 from tmrca_dask.analyses.sweep_scan.model.sites import Design, scale_of
 from tmrca_dask.analyses.sweep_scan.model.summaries import Cells, joined, summarise
-from tmrca_dask.analyses.sweep_scan.reading import Source
+from tmrca_dask.analyses.sweep_scan.snp_reader import SnpReader
 
 
 @dataclass(frozen=True)
 class EdgesTask:
-    source: Source
-    method: Method
+    source: SnpReader
+    scoring: Scoring
 
 
 @dataclass(frozen=True)
 class ScoresTask:
-    source: Source | None
+    source: SnpReader | None
     """The block of every sample. None if `flanked` has them all."""
-    flanked: Source
+    flanked: SnpReader
     """The block and its flanks, of those samples in which sweeps are sought."""
-    joint: Source | None
+    joint: SnpReader | None
     """The same, with the references."""
     start: int
     end: int
     cells: range
-    method: Method
+    scoring: Scoring
     edges: Sequence[Outcome]
     """Of each block of the contig. Empty if it has only this one."""
     index: int
@@ -47,35 +47,35 @@ class EvidenceTask:
 
 @dataclass(frozen=True)
 class CandidateTask:
-    source: Source
-    joint: Source | None
+    source: SnpReader
+    joint: SnpReader | None
     cell: int
-    track: Track
+    track: Odds
     design: Design
 
 
-def find_scale(sources: Sequence[Source], random: np.random.Generator) -> Result:
+def find_scale(sources: Sequence[SnpReader], random: np.random.Generator) -> Result:
     return {"scale_bp": scale_of(source.read() for source in sources)}
 
 
 def find_edges(task: EdgesTask, random: np.random.Generator) -> Result:
-    return edges(task.source.pieces(), task.method)
+    return edges(task.source.pieces(), task.scoring)
 
 
 def find_scores(task: ScoresTask, random: np.random.Generator) -> Result:
-    sites, joint, method = task.flanked.read(), task.joint.joint() if task.joint else None, task.method
+    sites, joint, scoring = task.flanked.read(), task.joint.joint() if task.joint else None, task.scoring
     block = score_block(
         task.source.pieces() if task.source else [lambda: sites.between(task.start, task.end)],
-        np.arange(task.start, task.end + 1, method.window_bp),
-        method,
+        np.arange(task.start, task.end + 1, scoring.window_bp),
+        scoring,
         (outcome.load() for outcome in reversed(task.edges[: task.index])),
         (outcome.load() for outcome in task.edges[task.index + 1 :]),
     )
     if joint:
-        block |= compare_block(joint, block, method)
+        block |= compare_block(joint, block, scoring)
     if task.cells:
         pair = joint.pair if joint else None
-        cells = summarise(sites, task.flanked.stretch.ruler, task.cells, method.design, pair)
+        cells = summarise(sites, task.flanked.segment.ruler, task.cells, scoring.design, pair)
         block |= {"first_cell": task.cells.start, "cells": list(cells)}
     return block
 
@@ -86,7 +86,9 @@ def find_evidence(task: EvidenceTask, random: np.random.Generator) -> Result:
         blocks = (outcome.load() for outcome in outcomes)
         if parts := {block["first_cell"]: Cells(*block["cells"]) for block in blocks if "cells" in block}:
             contigs[contig] = min(parts), joined(list(parts.values()))
-    return {name: list(track) for name, track in Evidence(contigs, task.design, task.mapped).tracks().items()}
+    return {
+        name: list(track) for name, track in Surroundings(contigs, task.design, task.mapped).tracks().items()
+    }
 
 
 def find_candidate(task: CandidateTask, random: np.random.Generator) -> Result:

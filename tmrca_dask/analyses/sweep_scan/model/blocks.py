@@ -31,7 +31,7 @@ Pieces = Sequence[Callable[[], Sites]]
 
 
 @dataclass(frozen=True)
-class Method:
+class Scoring:
     """The job's keys for one population, with the defaults that its data sets."""
 
     design: Design
@@ -48,7 +48,7 @@ class Method:
         return np.where(sites.alleles == UNPHASED, np.int8(MISSING), sites.alleles)
 
 
-class Joint(NamedTuple):
+class Comparison(NamedTuple):
     """A population and then each of its references, at the SNPs of them all together."""
 
     sites: Sites
@@ -61,16 +61,16 @@ class Joint(NamedTuple):
         return self.sites.of(slice(self.bounds[1])), self.sites.of(slice(self.bounds[1], None))
 
 
-def edges(pieces: Pieces, method: Method) -> Result:
+def edges(pieces: Pieces, scoring: Scoring) -> Result:
     """The block as those after it and those before it see it."""
     result = {}
     for name, way in (("rightwards", 1), ("leftwards", -1)):
         matches = None
         for read in pieces[::way]:
-            calls = method.compared(sites := read())
+            calls = scoring.compared(sites := read())
             matches = matches or Matches.blank(calls.shape[1])
             matches = matches.walk(
-                calls[::way], sites.places[::way], np.zeros(len(calls), bool), method.rules
+                calls[::way], sites.places[::way], np.zeros(len(calls), bool), scoring.rules
             )[0]
         result[name] = list(matches or ())
     return result
@@ -79,19 +79,19 @@ def edges(pieces: Pieces, method: Method) -> Result:
 def score_block(
     pieces: Pieces,
     window_edges: np.ndarray,
-    method: Method,
+    scoring: Scoring,
     before: Iterable[Result] = (),
     after: Iterable[Result] = (),
 ) -> Result:
     """Raw iHS and nSL of the common sites, and Garud's H. `before` and `after` are `edges`, nearest first."""
-    columns, scored, lengths, haplotypes, rules = [], [], [], 0, method.rules
+    columns, scored, lengths, haplotypes, rules = [], [], [], 0, scoring.rules
     for index, read in enumerate(pieces):
-        calls, counts = method.compared(sites := read()), allele_counts(plain(sites.alleles))
+        calls, counts = scoring.compared(sites := read()), allele_counts(plain(sites.alleles))
         if not index:
             matches = arriving((Matches(*each["rightwards"]) for each in before), calls.shape[1], rules)
             garud = GarudH(window_edges, calls.shape[1])
         called = counts[:, 0] + counts[:, 1]
-        scored.append(rows := np.minimum(counts[:, 0], counts[:, 1]) / called >= method.min_frequency)
+        scored.append(rows := np.minimum(counts[:, 0], counts[:, 1]) / called >= scoring.min_frequency)
         frequency = (counts[:, 1] / called).astype(np.float32)
         columns.append([each[rows] for each in (sites.position, sites.bases, sites.polarised, frequency)])
         haplotypes = max(haplotypes, called.max(initial=0))
@@ -101,7 +101,7 @@ def score_block(
     matches = arriving((Matches(*each["leftwards"]) for each in after), calls.shape[1], rules)
     for index in reversed(range(len(pieces))):
         if index < len(pieces) - 1:
-            calls = method.compared(sites := pieces[index]())
+            calls = scoring.compared(sites := pieces[index]())
         matches, found = matches.walk(calls[::-1], sites.places[::-1], scored[index][::-1], rules)
         lengths[index] += found[..., ::-1]
     total = np.concatenate(lengths, axis=-1)
@@ -116,7 +116,7 @@ def score_block(
     }
 
 
-def compare_block(joint: Joint, block: Result, method: Method) -> Result:
+def compare_block(joint: Comparison, block: Result, scoring: Scoring) -> Result:
     """Raw XP-EHH and XP-nSL at the block's scored sites, their sums by window, and each window's Fst and PBS.
 
     `joint` reaches a flank beyond the block, and haplotypes are followed no further.
@@ -128,8 +128,8 @@ def compare_block(joint: Joint, block: Result, method: Method) -> Result:
     scored = inside & (
         is_common(allele_counts(plain(joint.sites.alleles))) | np.isin(position, block["position"])
     )
-    own, reference = (each._replace(alleles=method.compared(each)) for each in joint.pair)
-    raw = cross_scores(own, reference, scored, method.rules)
+    own, reference = (each._replace(alleles=scoring.compared(each)) for each in joint.pair)
+    raw = cross_scores(own, reference, scored, scoring.rules)
     at_sites = np.full((2, len(block["position"])), np.nan, np.float32)
     at_sites[:, np.isin(block["position"], position[scored])] = raw[
         :, np.isin(position[scored], block["position"])

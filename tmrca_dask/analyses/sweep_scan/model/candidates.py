@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from tmrca_dask.analyses.contract import Result
 from tmrca_dask.analyses.sweep_scan.model import fitted
-from tmrca_dask.analyses.sweep_scan.model.detection import Track
+from tmrca_dask.analyses.sweep_scan.model.detection import Odds
 from tmrca_dask.analyses.sweep_scan.model.fine_mapping import FIXED, LISTED, SEARCH_CELLS, UNLISTED, options
 from tmrca_dask.analyses.sweep_scan.model.sites import Design, Sites, allele_counts, plain
 from tmrca_dask.analyses.sweep_scan.model.summaries import haplotypes_of
@@ -39,7 +39,7 @@ def candidate(
     reference: Sites | None,
     fixed_alleles: Callable[[], Alleles],
     cell: int,
-    track: Track,
+    track: Odds,
     design: Design,
 ) -> Result:
     """The columns of `candidates` that describe its place and, under `sites`, those of `candidate_sites`."""

@@ -36,7 +36,7 @@ _BALANCED = [2, 4, 7, _GROUPS + 2, _GROUPS + 4, _GROUPS + 7, 2 * _GROUPS, -6, -1
 _BATCH_CELLS = 8_192
 
 
-class Track(NamedTuple):
+class Odds(NamedTuple):
     """Along one contig. NaN where a cell was not searched."""
 
     first_cell: int
@@ -45,10 +45,10 @@ class Track(NamedTuple):
     location: np.ndarray
     """The log odds that it lies in that very cell, given a sweep in the region."""
 
-    def between(self, first: int, last: int) -> "Track":
+    def between(self, first: int, last: int) -> "Odds":
         first = max(first, self.first_cell)
         cells = slice(first - self.first_cell, last - self.first_cell)
-        return Track(first, self.log_odds[cells], self.location[cells])
+        return Odds(first, self.log_odds[cells], self.location[cells])
 
 
 class Peak(NamedTuple):
@@ -59,7 +59,7 @@ class Peak(NamedTuple):
     q_value: float
 
 
-class Evidence:
+class Surroundings:
     """The network's inputs for one population's genome."""
 
     def __init__(
@@ -127,13 +127,13 @@ class Evidence:
         )
         return np.hstack([each.reshape(len(rows), -1) for each in columns])
 
-    def tracks(self, network: Network | None = None) -> dict[str, Track]:
+    def tracks(self, network: Network | None = None) -> dict[str, Odds]:
         network, rows = network or fitted.network("detection"), np.flatnonzero(self.searched)
         found = np.full((2, len(self.searched)), np.nan, np.float32)
         for first in range(0, len(rows), _BATCH_CELLS):
             batch = rows[first : first + _BATCH_CELLS]
             found[:, batch] = network(self.inputs(batch)).T
-        return {name: Track(first, *found[:, span]) for name, (first, span) in self.spans.items()}
+        return {name: Odds(first, *found[:, span]) for name, (first, span) in self.spans.items()}
 
 
 def _counts(cells: Cells) -> np.ndarray:
@@ -169,7 +169,7 @@ def _against_genome(cells: Cells, genome: Cells) -> tuple[np.ndarray, np.ndarray
     return np.column_stack([sides[:, 1] - sides[:, 0], scores]), np.concatenate(typical)
 
 
-def summits(track: Track) -> Iterator[tuple[int, float]]:
+def summits(track: Odds) -> Iterator[tuple[int, float]]:
     """The centre and height of each peak that is the best round it, and no shoulder of a better one."""
     height = np.nan_to_num(track.log_odds, nan=-np.inf)
     chance = np.nan_to_num(expit(track.location))
@@ -189,7 +189,7 @@ def summits(track: Track) -> Iterator[tuple[int, float]]:
 class Search:
     """One population's."""
 
-    tracks: Mapping[str, Track]
+    tracks: Mapping[str, Odds]
 
     @cached_property
     def cells(self) -> int:

@@ -1,4 +1,4 @@
-"""One population's SNPs in one stretch of a contig, as a worker reads them."""
+"""One population's SNPs in one segment of a contig, as a worker reads them."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tmrca_dask.analyses.sweep_scan.model.blocks import Joint, Pieces
+from tmrca_dask.analyses.sweep_scan.model.blocks import Comparison, Pieces
 from tmrca_dask.analyses.sweep_scan.model.candidates import FIXED_FREQUENCY, Alleles
 from tmrca_dask.analyses.sweep_scan.model.sites import Ruler, Sites, concatenated, forget_phase
 from tmrca_dask.core.intervals import Intervals
@@ -19,7 +19,7 @@ PIECE_CALLS = 40_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
+class Segment:
     """What all populations share of it."""
 
     genomes: Genomes
@@ -33,10 +33,10 @@ class Stretch:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
-    """A stretch of some samples: a population's, and then those of any references."""
+class SnpReader:
+    """A segment of some samples: a population's, and then those of any references."""
 
-    stretch: Stretch
+    segment: Segment
     groups: Sequence[np.ndarray]
     own_masks: list[Intervals] | None
     """Each sample's callable bases, where they differ."""
@@ -50,8 +50,8 @@ class Source:
     def read(self) -> Sites:
         return concatenated([read() for read in self.pieces()])
 
-    def joint(self) -> Joint:
-        return Joint(self.read(), np.cumsum([0, *(2 * len(group) for group in self.groups)]).tolist())
+    def joint(self) -> Comparison:
+        return Comparison(self.read(), np.cumsum([0, *(2 * len(group) for group in self.groups)]).tolist())
 
     def fixed_alleles(self) -> Alleles:
         """Those that nearly all of the population has, and that may be new: derived, or else ALT, or else
@@ -74,16 +74,16 @@ class Source:
         return Alleles(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _ranges(self) -> Iterator[tuple[int, int]]:
-        stretch = self.stretch
-        count = math.ceil(2 * sum(map(len, self.groups)) * stretch.records / PIECE_CALLS) or 1
-        return pairwise(np.linspace(stretch.start, stretch.end, count + 1).astype(int).tolist())
+        segment = self.segment
+        count = math.ceil(2 * sum(map(len, self.groups)) * segment.records / PIECE_CALLS) or 1
+        return pairwise(np.linspace(segment.start, segment.end, count + 1).astype(int).tolist())
 
     def _window(self, start: int, end: int) -> Window:
-        stretch = self.stretch
-        masked = stretch.callable.total_bp < stretch.end - stretch.start
-        within = stretch.callable.clip(start, end) if masked else None
-        return stretch.genomes.read(
-            stretch.contig, start, end, np.concatenate(self.groups), within, self.own_masks
+        segment = self.segment
+        masked = segment.callable.total_bp < segment.end - segment.start
+        within = segment.callable.clip(start, end) if masked else None
+        return segment.genomes.read(
+            segment.contig, start, end, np.concatenate(self.groups), within, self.own_masks
         )
 
     def _sites(self, start: int, end: int) -> Sites:
@@ -98,4 +98,4 @@ class Source:
             forget_phase(alleles)
         elif window.lacks_phase:
             forget_phase(alleles, window.unphased[rows])
-        return Sites(position, alleles, bases, ancestral >= 0, self.stretch.ruler.places_at(position))
+        return Sites(position, alleles, bases, ancestral >= 0, self.segment.ruler.places_at(position))

@@ -64,7 +64,7 @@ class _Squares:
         return means
 
 
-class Profile:
+class WindowScores:
     """One population along the genome. Give it every block in order with `scale`, then again with `add`.
 
     Sweeps widen the scale on which they are measured. So in a genome that is small, or crowded with them,

@@ -1,4 +1,4 @@
-"""The contigs that are scanned, and the stretches into which they are cut."""
+"""The contigs that are scanned, and the segments into which they are cut."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from tmrca_dask.analyses.study import Study
-from tmrca_dask.analyses.sweep_scan.model.blocks import Method
+from tmrca_dask.analyses.sweep_scan.model.blocks import Scoring
 from tmrca_dask.analyses.sweep_scan.model.sites import Ruler
-from tmrca_dask.analyses.sweep_scan.reading import Stretch
+from tmrca_dask.analyses.sweep_scan.snp_reader import Segment
 from tmrca_dask.core.identity import digest
 from tmrca_dask.inputs.maps import UniformRate
 
@@ -28,24 +28,24 @@ class Contig:
         # Only ratios of distances count, so any uniform rate will do.
         self._map = (given if given and self.mapped else UniformRate(1e-8)).window(name, self.start, self.end)
         self.callable = study.callable(name, self.start, self.end)
-        self._stretches: dict[tuple[int, int], tuple[Stretch, dict[str, str]]] = {}
+        self._segments: dict[tuple[int, int], tuple[Segment, dict[str, str]]] = {}
 
     @cached_property
     def _ruler(self) -> Ruler:
         knots = np.unique(np.concatenate([self._map.positions, self.callable.starts, self.callable.ends]))
         return Ruler(np.column_stack([knots, self._map.morgans(knots), self.callable.bases_up_to(knots)]))
 
-    def stretch(self, start: int, end: int) -> tuple[Stretch, Mapping[str, str]]:
+    def segment(self, start: int, end: int) -> tuple[Segment, Mapping[str, str]]:
         """With the digests of what it holds. Populations get the same object, which is then sent once."""
         start, end = max(start, self.start), min(end, self.end)
-        if (start, end) not in self._stretches:
+        if (start, end) not in self._segments:
             genomes, ruler, bases = (
                 self._study.genomes,
                 self._ruler.between(start, end),
                 self.callable.clip(start, end),
             )
-            self._stretches[start, end] = (
-                Stretch(
+            self._segments[start, end] = (
+                Segment(
                     genomes, self.name, start, end, ruler, bases, genomes.site_count(self.name, start, end)
                 ),
                 {
@@ -54,12 +54,12 @@ class Contig:
                     "mask": digest(bases.fingerprint, ruler.places[0, 2]),
                 },
             )
-        return self._stretches[start, end]
+        return self._segments[start, end]
 
-    def blocks(self, method: Method) -> Iterator[tuple[int, int]]:
+    def blocks(self, scoring: Scoring) -> Iterator[tuple[int, int]]:
         """Whole windows, cut at places that depend on no other population and no other record."""
-        window_bp = method.window_bp
-        step = window_bp * max(BLOCK_WINDOWS * method.design.scale_bp // window_bp, 1)
+        window_bp = scoring.window_bp
+        step = window_bp * max(BLOCK_WINDOWS * scoring.design.scale_bp // window_bp, 1)
         first, last = self.start // window_bp * window_bp, -(-self.end // window_bp) * window_bp
         for start in range(first // step * step, last, step):
             yield max(start, first), min(start + step, last)
@@ -69,7 +69,7 @@ class Contig:
 
 
 def probes(contigs: Sequence[Contig]) -> list[tuple[Contig, int, int]]:
-    """Short stretches that lie evenly among the records, in which to measure the spacing of SNPs."""
+    """Short segments that lie evenly among the records, in which to measure the spacing of SNPs."""
     totals = np.cumsum([0, *(contig.records(contig.start, contig.end) for contig in contigs)])
     found: dict[tuple[Contig, int, int], None] = {}
     for record in (np.arange(PROBES) + 0.5) * totals[-1] / PROBES if totals[-1] else ():
