@@ -43,9 +43,13 @@ def run(
     placement = Placement(_profile(cluster) if cluster else None, workers, client)
     modules = {analysis_module(params.kind) for params in job.analyses.values()}
     with placement.pool(job.output, preload=["tmrca_dask.engine.drive", *modules]) as pool:
+        from tmrca_dask.api.spare_cores import compiling_ahead
         from tmrca_dask.engine.run import run_job
 
-        run_job(job, placement, pool, observer or Observer())
+        # A cluster's driver may be on a login node, whose cores are not ours to use.
+        has_spare_cores = not (cluster or client or workers in (0, 1))
+        with compiling_ahead(job.analyses.values() if has_spare_cores else ()):
+            run_job(job, placement, pool, observer or Observer())
     results = Results(job.output, list(job.analyses), job)
     Report(OutputPaths(job.output), list(job.analyses), results.caveats).renew(draw=report)
     return results

@@ -27,6 +27,8 @@ _CHOICES = ("model", "within")
 
 def compile_kernels(job: JobSource | None = None, *, observer: Observer | None = None) -> None:
     """Compile and cache the kernels that a job needs, or all of them, so that its run starts at once."""
+    from tmrca_dask.api.spare_cores import compiling_ahead
+
     if job is None:
         entries = list(_every_entry())
     else:
@@ -46,7 +48,9 @@ def compile_kernels(job: JobSource | None = None, *, observer: Observer | None =
             "recombination": {"rate": 1e-8},
             "analyses": {" ".join(entry.values()): _ENTRIES[entry["kind"]] | entry for entry in entries},
         }
-        run(keys, workers=0, observer=observer, report=False)
+        rehearsal = as_job(keys)
+        with compiling_ahead(rehearsal.analyses.values()):
+            run(rehearsal, workers=0, observer=observer, report=False)
 
 
 def _every_entry() -> Iterator[dict[str, str]]:

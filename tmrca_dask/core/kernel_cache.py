@@ -93,6 +93,10 @@ class KernelCache(caching.NullCache):
             self._lock = None
 
 
+def is_writable() -> bool:
+    return _own_folder() is not None
+
+
 def cached_kernels() -> int:
     """How many there are, whichever process compiled them."""
     folder = _own_folder()
