@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import tmrca_dask as td
+from tmrca_dask.inputs.uncertainty import Uncertainty
 from tmrca_dask.spec.job import Job, MaskKeys, RecombinationKeys
 
 pytestmark = pytest.mark.xdist_group("keys")
@@ -27,6 +28,7 @@ FILES = {
     "even.txt": "pos chr cM\n1 1 0\n1000000 1 1\n",
     "even.GRCh37.txt": "pos chr cM\n1 1 0\n1000000 1 1\n",
     "uneven.txt": "pos chr cM\n1 1 0\n300000 1 0.01\n700000 1 0.99\n1000000 1 1\n",
+    "X.txt": "pos chr cM\n1 X 0\n1000000 X 1\n",
     "nameless.txt": "position cM\n1 0\n1000000 1\n",
     "morgans.txt": "pos chr cM\n1 1 0\n1000000 1 0.01\n",
     "bare.txt": "1 0 500000 0.5\n1 500000 1000000 1.5\n",
@@ -95,8 +97,11 @@ def test_the_samples_table_and_its_column_choose_the_population(run, folder):
 @covers("seed")
 @pytest.mark.parametrize("name", ["ages", "published"])
 def test_the_seed_moves_an_age_by_chance_alone(run, name):
-    assert time(run(name, seed=2)) != time(run(name))
-    assert time(run(name, seed=2)) == pytest.approx(time(run(name)), rel=0.25)
+    # The calibrated model draws only the carriers of its later replicates.
+    analyses = {name: ANALYSES[name] | {"replicates": 3, "carriers": 20}}
+    first, second = (time(run(name, seed=seed, analyses=analyses)) for seed in (1, 2))
+    assert first != second
+    assert first == pytest.approx(second, rel=0.25)
 
 
 @covers("mutation_rate", "recombination", "recombination.rate")
@@ -123,7 +128,17 @@ def test_effective_size_is_the_one_used(run):
     assert time(run("ages", effective_size=300)) != time(run("ages", effective_size=300_000))
 
 
-@covers("uncertainty")
+@covers("uncertainty", "uncertainty.mutation_rate", "uncertainty.recombination")
+@pytest.mark.parametrize("name", ["ages", "loci"])
+def test_doubt_about_the_rates_widens_intervals_and_moves_no_age(run, name):
+    plain = run(name)
+    for key in ["mutation_rate"] if name == "loci" else ["mutation_rate", "recombination"]:
+        found = run(name, uncertainty={key: 3})
+        assert width(found) > 1.02 * width(plain)
+        assert time(found) == pytest.approx(time(plain), rel=0.02)
+
+
+@covers("uncertainty.generation_years")
 @pytest.mark.parametrize("name", ANALYSES)
 def test_doubt_about_the_generation_time_widens_intervals_in_years(run, name):
     found = run(name, generation_years=20, uncertainty={"generation_years": 2})
@@ -175,8 +190,20 @@ def test_a_maps_keys_say_how_to_read_it(run, keys, rate):
     assert time(run("published", recombination=keys)) == pytest.approx(expected, rel=0.05)
 
 
+@covers("recombination.x_map")
+def test_a_female_map_of_x_is_scaled_by_two_thirds(run, folder):
+    text = gzip.decompress((folder / "1.vcf.gz").read_bytes())
+    (folder / "X.vcf").write_bytes(text.replace(b"\n1\t", b"\nX\t").replace(b"<ID=1,", b"<ID=X,"))
+    keys = {"genomes": "X.vcf", "analyses": {"ages": AGES | {"variants": ["X:500000:G"]}}}
+    rates = [
+        run("ages", recombination={"map": "X.txt", "x_map": x_map}, **keys).cm_per_mb.item()
+        for x_map in ("sex_averaged", "female")
+    ]
+    assert rates == pytest.approx([1, 2 / 3], rel=0.01)
+
+
 def test_no_key_goes_untested():
-    nested = {"mask": MaskKeys, "recombination": RecombinationKeys}
+    nested = {"mask": MaskKeys, "recombination": RecombinationKeys, "uncertainty": Uncertainty}
     keys = {*Job.model_fields, *(f"{key}.{inner}" for key in nested for inner in nested[key].model_fields)}
     # tests/inputs has each way of overriding what the genomes are read as.
     assert keys - {"read_as"} == TESTED
