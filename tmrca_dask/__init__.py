@@ -1,4 +1,4 @@
-"""Ages of selected alleles and per-locus TMRCAs, on Dask.
+"""Ages of alleles and per-locus TMRCAs, on Dask.
 
 `__init__.pyi` lists the public names. Each is imported when it is first used.
 """

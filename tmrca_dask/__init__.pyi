@@ -6,6 +6,8 @@ from .analyses.locus_tmrca.estimators import RobbinsTable as RobbinsTable
 from .analyses.locus_tmrca.estimators import bayes_tmrca as bayes_tmrca
 from .analyses.locus_tmrca.estimators import robbins_table as robbins_table
 from .analyses.locus_tmrca.estimators import tang_tmrca as tang_tmrca
+from .analyses.locus_tmrca.in_memory import LocusTimes as LocusTimes
+from .analyses.locus_tmrca.in_memory import date_loci as date_loci
 from .analyses.locus_tmrca.mixture import MixtureFit as MixtureFit
 from .analyses.locus_tmrca.mixture import TooFewLoci as TooFewLoci
 from .analyses.locus_tmrca.mixture import mixture_tmrca as mixture_tmrca

@@ -142,7 +142,7 @@ def test_report_needs_no_inputs_and_saves_figures(copied):
     tmrca("report", output, "--figures", copied.parent / "paper")
     assert b"<svg" in (output / "figures/ages-posteriors.svg").read_bytes()
     assert (copied.parent / "paper/ages-haplotypes.pdf").read_bytes().startswith(b"%PDF")
-    assert "Ages of selected alleles" in (output / "report.html").read_text("utf-8")
+    assert "Ages of alleles" in (output / "report.html").read_text("utf-8")
 
 
 def test_the_starter_asks_for_rates_and_is_valid_with_every_line_in_use(tmp_path):

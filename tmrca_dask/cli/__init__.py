@@ -16,7 +16,7 @@ from tmrca_dask.cli import date, draw, jobs, results, simulate, starter
 from tmrca_dask.core.errors import TmrcaError
 
 app = typer.Typer(
-    help="Ages of selected alleles and per-locus TMRCAs, from one variant to whole genomes.",
+    help="Ages of alleles and per-locus TMRCAs, from one variant to whole genomes.",
     epilog="Add --verbose to any command for tracebacks.",
     no_args_is_help=True,
     add_completion=False,

@@ -29,7 +29,7 @@ def date(
         list[str] | None,
         typer.Argument(
             metavar="[VARIANT...]",
-            help="Such as 2:136608646:A or rs4988235:A, where A is the selected allele. Or a file of them.",
+            help="Such as 2:136608646:A or rs4988235:A, where A is the allele to date. Or a file of them.",
             show_default=False,
         ),
     ] = None,

@@ -13,6 +13,7 @@ recombination:                    # a rate or a map, but not both. Loci need nei
   rate:                           # per base per generation. 1 cM/Mb is 1e-8
   # map: maps/chr*.txt.gz         # of the genomes' own build
 # generation_years: 29            # adds columns in years
+# uncertainty: {mutation_rate: 1.5}       # the true rate is within this factor, which widens intervals
 
 # mask:
 #   include: accessible.bed       # the bases at which variants could be called
@@ -20,8 +21,8 @@ recombination:                    # a rate or a map, but not both. Loci need nei
 
 analyses:                         # each name becomes a folder under `output`
   ages:
-    kind: allele_age              # how old is a selected allele? Needs phased genotypes
-    variants: ["2:136608646:A"]   # contig:position:selected allele, or rs4988235:A. Or a file of them
+    kind: allele_age              # how old is an allele, selected or not?
+    variants: ["2:136608646:A"]   # contig:position:allele, or rs4988235:A. Or a file, or {region: "2:1-90000"}
     # populations: [FIN, CEU]     # default: each population in turn
     # reference: [YRI]            # non-carriers from elsewhere, as for a fixed allele
     # model: smith2018            # the model as published. Default: calibrated
@@ -29,7 +30,7 @@ analyses:                         # each name becomes a folder under `output`
   # neutral:
   #   kind: locus_tmrca           # how old is each of many short loci?
   #   loci: {length_bp: 1000, gap_bp: 50000}      # or {bed: loci.bed}
-  #   within: individual          # each genome's two copies, or `population` for all haplotypes
+  #   within: individual          # each genome's two copies. Or `pairs` of haplotypes, or a whole `population`
 
   # scan:
   #   kind: sweep_scan            # where are the sweeps?
