@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -147,9 +146,6 @@ class Output(Protocol):
         """Columns named `*_years` are filled from `*_generations`, or dropped with no generation time."""
 
     def dataset(self, dataset: Dataset) -> AbstractContextManager[DatasetWriter]: ...
-
-    def zarr_path(self, name: str) -> Path:
-        """A local folder in which to build `NAME.zarr`."""
 
     def note(self, text: str) -> None:
         """One plain sentence that the user must see with the results."""

@@ -43,9 +43,6 @@ class Draft:
         yield writer
         writer.close()
 
-    def zarr_path(self, name: str) -> Path:
-        return self._folder / f"{name}.zarr"
-
     def note(self, text: str) -> None:
         self.notes.append(text)
 
