@@ -18,6 +18,7 @@ from tmrca_dask.genotypes.parse.calls import (
     NO_READS,
     PHASED,
     POLYPLOID,
+    Calls,
 )
 from tmrca_dask.genotypes.parse.records import HAS_LEN, HAS_PS
 from tmrca_dask.genotypes.window import ABSENT, MISSING
@@ -46,7 +47,7 @@ int64: Callable[[Any], int] = cast(Any, np.int64)
 _memchr: Any = types.ExternalFunction("memchr", types.intp(types.intp, types.int32, types.intp))
 
 
-@kernel
+@kernel(allocates=False)
 def _find(text: np.ndarray, byte: int, start: int, end: int) -> int:
     """The first place of `byte` in a range, or its end."""
     base = int64(text.ctypes.data)
@@ -54,7 +55,7 @@ def _find(text: np.ndarray, byte: int, start: int, end: int) -> int:
     return found - base if found else end
 
 
-@kernel
+@kernel(allocates=False)
 def _number(text: np.ndarray, start: int, end: int) -> int:
     value = 0 if 0 < end - start <= 15 else -1
     for at in range(start, end):
@@ -64,7 +65,7 @@ def _number(text: np.ndarray, start: int, end: int) -> int:
     return value
 
 
-@kernel
+@kernel(allocates=False)
 def _word(text: np.ndarray, start: int, end: int) -> int:
     """A key of up to seven letters as one number. 0 for a longer one."""
     word = 0
@@ -75,7 +76,7 @@ def _word(text: np.ndarray, start: int, end: int) -> int:
     return word if end - start < 8 else 0
 
 
-@kernel
+@kernel(allocates=False)
 def _role(text: np.ndarray, start: int, end: int) -> int:
     """What an INFO or FORMAT key is to us."""
     word = _word(text, start, end)
@@ -85,14 +86,14 @@ def _role(text: np.ndarray, start: int, end: int) -> int:
     return _UNUSED
 
 
-@kernel
+@kernel(allocates=False)
 def _field_end(text: np.ndarray, at: int, end: int) -> int:
     while at < end and text[at] != _COLON and text[at] != _TAB:
         at += 1
     return at
 
 
-@kernel
+@kernel(allocates=False)
 def _longest_block(text: np.ndarray, at: int, end: int, field: int) -> int:
     """The greatest value that the samples give to one field."""
     longest = own_field = 0
@@ -104,7 +105,7 @@ def _longest_block(text: np.ndarray, at: int, end: int, field: int) -> int:
     return longest
 
 
-@kernel
+@kernel(allocates=False)
 def _emit(text: np.ndarray, start: int, end: int, terminator: int, out: np.ndarray, at: int) -> int:
     for offset in range(end - start):
         out[at + offset] = text[start + offset]
@@ -112,12 +113,18 @@ def _emit(text: np.ndarray, start: int, end: int, terminator: int, out: np.ndarr
     return at + end - start + 1
 
 
-@kernel
 def index_lines(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
     """Each whole line's numbers; its ID, QUAL and trait, a line each; the bytes used; and any fault there."""
     numbers = np.empty((len(text) // 10 + 1, 6), np.int64)
     out = np.empty(len(text), np.uint8)
-    tabs = np.empty(9, np.int64)
+    count, written, used, fault = _index(text, numbers, out, np.empty(9, np.int64))
+    return numbers[:count], out[:written], used, fault
+
+
+@kernel(allocates=False)
+def _index(
+    text: np.ndarray, numbers: np.ndarray, out: np.ndarray, tabs: np.ndarray
+) -> tuple[int, int, int, int]:
     tab, newline = int64(_TAB), int64(_NEWLINE)
     count, written, start, fault = int64(0), int64(0), int64(0), FINE
     while True:
@@ -177,10 +184,10 @@ def index_lines(text: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
         written = _emit(text, aa_start, aa_end, newline, out, written)
         count += 1
         start = line_end + 1
-    return numbers[:count], out[:written], start, fault
+    return count, written, start, fault
 
 
-@kernel
+@kernel(allocates=False)
 def _parse_regular(words: np.ndarray, pairs: np.ndarray, marks: np.ndarray) -> bool:
     """The usual line, four bytes a call such as `0|1` and a tab, without branches. False if it is not one."""
     wrong = 0
@@ -231,7 +238,7 @@ def _is_zero(text: np.ndarray, start: int, end: int) -> bool:
     return end > start and text[start] == _ZERO
 
 
-@kernel
+@kernel(allocates=False)
 def _phase_set(text: np.ndarray, start: int, end: int) -> int:
     """A name stands for a large number, by its Adler-32 checksum."""
     number = _number(text, start, end)
@@ -244,7 +251,7 @@ def _phase_set(text: np.ndarray, start: int, end: int) -> int:
     return (high << 16 | low) & MAX_NUMBER | 1 << 30
 
 
-@kernel
+@kernel(allocates=False)
 def _read_format(text: np.ndarray, at: int, end: int, roles: np.ndarray) -> int:
     """Fill in the role of each field. Returns how many fields must be looked at."""
     count, needed, imputed = 0, 0, False
@@ -261,17 +268,41 @@ def _read_format(text: np.ndarray, at: int, end: int, roles: np.ndarray) -> int:
     return needed
 
 
+def parse_calls(text: np.ndarray, numbers: np.ndarray, calls: Calls) -> tuple[int, int, int]:
+    """Fill in the calls of these lines. Returns any fault, with its row and sample."""
+    # Most phased panels have plain lines alone, and are spared compiling the general parser.
+    done = 0 if calls.numbers else _parse_plain_lines(text, numbers, calls.alleles, calls.marks)
+    if done == len(numbers):
+        return FINE, 0, 0
+    fault, row, sample = _parse_lines(
+        text, numbers[done:], *calls[done:].arrays, np.empty(_MAX_FIELDS, np.int64)
+    )
+    return fault, done + row, sample
+
+
 @kernel
-def parse_calls(
+def _parse_plain_lines(text: np.ndarray, numbers: np.ndarray, alleles: np.ndarray, marks: np.ndarray) -> int:
+    """As many leading lines as have GT alone, at four bytes a call. Returns how many those are."""
+    for row in range(len(numbers)):
+        at, end = numbers[row, CALLS_START], numbers[row, CALLS_END]
+        if end - at != 4 * marks.shape[1] - 1 or _role(text, numbers[row, FORMAT_START], at - 1) != _GT:
+            return row
+        if not _parse_regular(text[at : end + 1].view(np.uint32), alleles[row].view(np.uint16), marks[row]):
+            return row
+    return len(numbers)
+
+
+@kernel
+def _parse_lines(
     text: np.ndarray,
     numbers: np.ndarray,
     alleles: np.ndarray,
     marks: np.ndarray,
     phase_set: np.ndarray,
     block_bp: np.ndarray,
+    roles: np.ndarray,
 ) -> tuple[int, int, int]:
-    """Fill in the `Calls` of these lines. Returns any fault, with its row and sample."""
-    samples, roles = marks.shape[1], np.empty(_MAX_FIELDS, np.int64)
+    samples = marks.shape[1]
     for row in range(len(numbers)):
         at, end = numbers[row, CALLS_START], numbers[row, CALLS_END]
         needed = _read_format(text, numbers[row, FORMAT_START], at - 1, roles)

@@ -174,7 +174,7 @@ class VcfFile:
         records = Records(position, info_end, fields, lines[0::3], lines[1::3], lines[2::3])
 
         def genotypes(rows: slice, calls: Calls) -> None:
-            fault, row, sample = text_kernels.parse_calls(array, numbers[rows], *calls.arrays)
+            fault, row, sample = text_kernels.parse_calls(array, numbers[rows], calls)
             if fault:
                 problem = _FAULTS[fault].format(sample=self.samples[min(sample, len(self.samples) - 1)])
                 raise self._fault(f"has a record at {records.name(rows.start + row)} that {problem}")

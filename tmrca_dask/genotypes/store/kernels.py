@@ -23,20 +23,22 @@ def _lowest_bit(context: Any, word: Any) -> Any:
     return types.int64(types.uint64), generate
 
 
-@kernel
-def survey_calls(
-    pairs: np.ndarray, marks: np.ndarray, keys: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def survey_calls(pairs: np.ndarray, marks: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each record, given each call's two bytes as one uint16: a hash, and four counts.
 
     The hash is the sum of key x call over samples, so their order does not matter. The counts are the flags,
     the highest allele + 2 (unsigned, so large for an invalid one), heterozygotes, and those without phase.
-    The last two are also summed by sample.
     """
     hashes = np.empty(len(pairs), np.uint64)
     counts = np.empty((len(pairs), 4), np.int32)
-    by_sample = np.zeros((2, pairs.shape[1]), np.int32)
-    own_heterozygous, own_unphased = by_sample[0], by_sample[1]
+    _survey(pairs, marks, keys, hashes, counts)
+    return hashes, counts
+
+
+@kernel(allocates=False)
+def _survey(
+    pairs: np.ndarray, marks: np.ndarray, keys: np.ndarray, hashes: np.ndarray, counts: np.ndarray
+) -> None:
     for record in range(len(pairs)):
         row, bars = pairs[record], marks[record]
         total, flags, highest = np.uint64(0), np.uint32(HAS_CALL), np.uint32(0)
@@ -50,7 +52,6 @@ def survey_calls(
                 pair = np.uint32(row[sample])
                 total += np.uint64(keys[sample]) * np.uint64(pair)
                 heterozygous = np.uint32(heterozygous + ((pair ^ pair >> 8) & 1))
-                own_heterozygous[sample] += (pair ^ pair >> 8) & 1
         else:
             flags = np.uint32(0)
             for sample in range(len(row)):
@@ -65,12 +66,9 @@ def survey_calls(
                 highest = max(highest, np.uint32(max(first, second)))
                 heterozygous = np.uint32(heterozygous + both)
                 unphased = np.uint32(unphased + (both & loose))
-                own_heterozygous[sample] += both
-                own_unphased[sample] += both & loose
         hashes[record] = total
         counts[record, 0], counts[record, 1] = flags, highest
         counts[record, 2], counts[record, 3] = heterozygous, unphased
-    return hashes, counts, by_sample
 
 
 @kernel
@@ -87,7 +85,7 @@ def blocks_lacking(rows: np.ndarray, width: int, block_bytes: int, decoded: np.n
     return blocks[:count]
 
 
-@kernel
+@kernel(allocates=False)
 def pack_planes(
     planes: np.ndarray,
     blocks: np.ndarray,
@@ -125,7 +123,7 @@ def pack_planes(
     return count
 
 
-@kernel
+@kernel(allocates=False)
 def scatter(
     nonzero: np.ndarray,
     slots: np.ndarray,
@@ -174,7 +172,6 @@ def scatter(
                 out[out_row, np.uint64(out_columns[np.uint64(64 * offset + bit - shift)])] = np.int8(value)
 
 
-@kernel
 def plan_sites(
     position: np.ndarray, kind: np.ndarray, bases: np.ndarray, ancestral: np.ndarray
 ) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
@@ -191,6 +188,25 @@ def plan_sites(
     recode = np.empty((records, width), np.int8)
     site_bases = np.zeros((records, 4), np.uint8)
     site_ancestral = np.empty(records, np.int8)
+    sites, joins = _group_records(
+        position, kind, bases, ancestral, out_row, site_position, site_bases, site_ancestral,
+        join_record, join_site, recode,
+    )  # fmt: skip
+    # A site's further records are read into rows after those of the sites.
+    further = join_record[:joins][out_row[join_record[:joins]] == records]
+    out_row[further] = sites + np.arange(len(further))
+    joining = out_row[join_record[:joins]], join_site[:joins].copy(), recode[:joins].copy()
+    return out_row, joining, site_position[:sites].copy(), site_bases[:sites], site_ancestral[:sites]
+
+
+@kernel(allocates=False)
+def _group_records(
+    position: np.ndarray, kind: np.ndarray, bases: np.ndarray, ancestral: np.ndarray, out_row: np.ndarray,
+    site_position: np.ndarray, site_bases: np.ndarray, site_ancestral: np.ndarray,
+    join_record: np.ndarray, join_site: np.ndarray, recode: np.ndarray,
+) -> tuple[int, int]:  # fmt: skip
+    """Fills in the arrays of `plan_sites`, and returns the number of sites and of records to join."""
+    records, width = bases.shape
     sites = joins = start = 0
     while start < records:
         stop = start + 1
@@ -258,17 +274,10 @@ def plan_sites(
                         site_ancestral[sites] = code
             sites += 1
         start = stop
-    spare_row = sites
-    for join in range(joins):
-        if out_row[join_record[join]] == records:
-            out_row[join_record[join]] = spare_row
-            spare_row += 1
-        join_record[join] = out_row[join_record[join]]
-    joining = join_record[:joins].copy(), join_site[:joins].copy(), recode[:joins].copy()
-    return out_row, joining, site_position[:sites].copy(), site_bases[:sites], site_ancestral[:sites]
+    return sites, joins
 
 
-@kernel
+@kernel(allocates=False)
 def keep_heterozygous(calls: np.ndarray, loose: np.ndarray) -> None:
     """Clear the marks of calls whose phase does not matter."""
     for row in range(len(loose)):
@@ -278,7 +287,7 @@ def keep_heterozygous(calls: np.ndarray, loose: np.ndarray) -> None:
             marks[sample] &= (first != second) & (second != ABSENT)
 
 
-@kernel
+@kernel(allocates=False)
 def join_records(
     calls: np.ndarray, loose: np.ndarray, rows: np.ndarray, sites: np.ndarray, recode: np.ndarray
 ) -> None:

@@ -77,8 +77,6 @@ class RowSummary(NamedTuple):
     """CRC-32 of each file, by path within the store."""
     stretches: Mapping[str, Totals]
     """By contig key."""
-    heterozygous: np.ndarray
-    """[2, samples]: each sample's heterozygous calls, and those without phase. Empty if all have it."""
     polyploids: Mapping[str, str]
     """The samples with a call of over two alleles, each with the place of its first."""
     region_index: Sequence[Sequence[int]]
@@ -103,7 +101,7 @@ def describe(
     is_variant = records.kind != Kind.REFERENCE
     made_missing = settle(calls, is_variant, ~is_variant & (records.info_end > 0))
     keys, called = _sample_keys(samples), calls.alleles
-    hashes, counts, by_sample = kernels.survey_calls(called.view(np.uint16), calls.marks, keys)
+    hashes, counts = kernels.survey_calls(called.view(np.uint16), calls.marks, keys)
     flags, highest, heterozygous, unphased = counts.T
     alleles = records.column(lambda trait: len(trait.alleles), np.int32)
     if (beyond := highest - 2 >= alleles).any():
@@ -155,8 +153,7 @@ def describe(
         samples[column]: records.name(int(np.argmax(calls.marks[:, column] >= POLYPLOID)))
         for column in np.flatnonzero(calls.marks.max(axis=0) >= POLYPLOID)
     }
-    by_sample = by_sample if by_sample[1].any() else by_sample[:, :0]
-    return table, RowSummary({}, stretches, by_sample, polyploids, ())
+    return table, RowSummary({}, stretches, polyploids, ())
 
 
 def _joined_snps(records: Records, width: int) -> JoinedSnps:
