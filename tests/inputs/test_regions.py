@@ -4,7 +4,8 @@ import pytest
 from tests.support.vcf import open_vcf, write_vcf
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.intervals import MAX_POSITION, Intervals
-from tmrca_dask.inputs.regions import parse_region, region_snps
+from tmrca_dask.inputs.region_spellings import parse_region
+from tmrca_dask.inputs.regions import region_snps
 
 
 @pytest.mark.parametrize(
