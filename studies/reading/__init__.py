@@ -1,0 +1,1 @@
+"""How often a job misreads what its genomes are."""

@@ -19,11 +19,10 @@ import xarray
 import zarr
 
 from tests.genotypes.toys import Tasks, content, random_calls, read_all
-from tests.support.vcf import bgzip, open_vcf, vcf_lines, write_lines, write_vcf
+from tests.support.vcf import bgzip, open_vcf, uncovered, vcf_lines, write_lines, write_vcf
 from tmrca_dask.core.errors import InputError, TmrcaError
 from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.core.tasks import serial_map
-from tmrca_dask.genotypes import sources
 from tmrca_dask.genotypes.sources import (
     ImportNeeded,
     Needs,
@@ -69,7 +68,7 @@ def test_a_region_is_imported_alone_and_reads_as_in_the_whole(tmp_path, vcf, ind
     assert np.array_equal(region.read(*REGION, SAMPLES).calls, whole.read(*REGION, SAMPLES).calls)
     assert region.fingerprint(*REGION) == whole.fingerprint(*REGION)
     assert region.extent("1") == whole.extent("1")
-    assert region.uncovered("1", 0, 10**8) == whole.uncovered("1", 0, 10**8)
+    assert uncovered(region, "1", 0, 10**8) == uncovered(whole, "1", 0, 10**8)
     with pytest.raises(TmrcaError, match="not among the regions"):
         region.read("1", 0, 100_000, SAMPLES)
 
@@ -150,14 +149,6 @@ def test_a_file_that_changes_during_import_is_refused(tmp_path, vcf):
     with pytest.raises(InputError, match="changed while"):
         genomes_of(vcf, run=rewriting)
     assert not list(tmp_path.rglob("*.summary"))
-
-
-def test_an_unphased_genome_is_refused_after_one_task(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "_TASKS_BEFORE_EARLY_CHECK", 2)
-    tasks, path = Tasks(), write_vcf(tmp_path / "a.vcf", POSITION, CALLS, phased=False)
-    with pytest.raises(InputError, match="unphased"):
-        genomes_of(path, Needs(everything=True, phase=True), tasks)
-    assert "Importing genomes" not in tasks.descriptions
 
 
 @pytest.mark.parametrize("whole", [False, True])
@@ -351,3 +342,12 @@ def test_reading_within_intervals_through_a_tiny_cache(vcf, monkeypatch):
     window = genomes.read("1", 0, 10**7, np.array([6, 2]), within)
     assert np.array_equal(window.calls, CALLS[within.contains(POSITION)][:, [12, 13, 4, 5]])
     assert len(pickle.dumps(genomes)) < 5000
+
+
+def test_threads_that_share_a_memo_read_what_one_does(vcf, monkeypatch):
+    monkeypatch.setattr(memo, "MEMO_BYTES", 200_000)
+    genomes, starts = genomes_of(vcf), np.random.default_rng(0).integers(0, 8_000_000, 200).tolist()
+    with ThreadPoolExecutor(4) as threads:
+        found = threads.map(lambda start: genomes.read("1", start, start + 10**6, SAMPLES).calls, starts)
+        for start, calls in zip(starts, found, strict=True):
+            assert np.array_equal(calls, CALLS[(start < POSITION) & (start + 10**6 >= POSITION)])

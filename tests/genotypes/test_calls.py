@@ -8,7 +8,7 @@ import pytest
 import zarr
 
 from tests.genotypes.toys import content, read_all, to_bcf
-from tests.support.vcf import open_vcf, write_lines
+from tests.support.vcf import open_vcf, uncovered, write_lines
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.tasks import serial_map
 from tmrca_dask.genotypes.sources import import_store, survey
@@ -128,7 +128,7 @@ def test_deletions_that_lost_their_alt_are_not_reference_blocks(tmp_path, info, 
     ]
     genomes = open_vcf(write(tmp_path, records), tmp_path)
     assert read_all(genomes).called is None
-    assert not len(genomes.uncovered("1", 100, 49_000))
+    assert not len(uncovered(genomes, "1", 100, 49_000))
 
 
 def gvcf(end_moved_bp, island_bp=999):

@@ -18,7 +18,7 @@ from tests.support.vcf import open_vcf, write_vcf
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.tasks import serial_map
 from tmrca_dask.genotypes.parse import zarr_store
-from tmrca_dask.genotypes.sources import Needs, import_store, survey
+from tmrca_dask.genotypes.sources import import_store, survey
 from tmrca_dask.genotypes.store.chunks import Chunk, Columns
 from tmrca_dask.genotypes.store.gather import Selection, gather, plan_fetches
 
@@ -135,7 +135,7 @@ def test_an_unwritten_chunk_needs_proof_that_it_was_empty(tmp_path, options):
         {"variant_AC": counts + (np.arange(250) == 70)[:, None]},
         {"variant_AC": counts, "call_genotype_mask": lost_missing_call.reshape(250, 5, 2)},
     ):
-        with pytest.raises(InputError, match=r"is missing\. Zarr leaves out"):
+        with pytest.raises(InputError, match=r"is missing\. Zarr leaves out.*may be intact.*Name the VCF"):
             open_vcf(write_zarr(tmp_path / "doubtful.vcz", calls, options, **others), tmp_path)
 
 
@@ -143,8 +143,6 @@ def test_an_unphased_store_has_no_chunks_of_phase(tmp_path):
     store = write_zarr(tmp_path / "a.vcz", call_genotype_phased=np.zeros((250, 5), bool))
     heterozygous = (CALLS[:, ::2] != CALLS[:, 1::2]) & (CALLS[:, 1::2] != -2)
     assert np.array_equal(read_all(open_vcf(store, tmp_path)).unphased, heterozygous)
-    with pytest.raises(InputError, match="unphased"):
-        open_vcf(store, tmp_path, Needs(everything=True, phase=True))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.genotypes.toys import read_all
-from tests.support.vcf import open_vcf
+from tests.support.vcf import open_vcf, uncovered
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.genotypes.sources import Needs, survey
 from tmrca_dask.genotypes.window import ABSENT
@@ -56,7 +56,7 @@ def test_the_specifications_files_are_read_or_truly_refused(real_data, tmp_path)
 
 
 def test_lactase(real_data, tmp_path):
-    genomes = open_vcf(real_data / "LCT_2Mb_FIN.b37.vcf.gz", tmp_path, Needs(ids=["rs4988235"], phase=True))
+    genomes = open_vcf(real_data / "LCT_2Mb_FIN.b37.vcf.gz", tmp_path, Needs(ids=["rs4988235"]))
     ((_, *place),) = genomes.locate_ids(["rs4988235"])
     (record,) = genomes.find(*place)
     assert record[:5] == ("2", 136_608_646, "rs4988235", ("G", "A"), "G")
@@ -75,7 +75,7 @@ def test_a_lifted_file_with_its_old_header(real_data):
 @pytest.mark.parametrize("name", ["EDAR_3Mb_CHB_FIN_YRI.b37", "EDAR_3Mb_CHB_CEU_YRI.common_only.b37"])
 def test_the_two_long_gaps_near_edar(real_data, tmp_path, name):
     genomes = open_vcf(real_data / f"{name}.vcf.gz", tmp_path, Needs())
-    gaps = genomes.uncovered("2", *genomes.extent("2"))
+    gaps = uncovered(genomes, "2", *genomes.extent("2"))
     assert (gaps.ends - gaps.starts > 100_000).sum() == 2
     assert gaps.total_bp < 350_000
 

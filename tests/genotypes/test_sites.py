@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from tests.genotypes.toys import read_all
+from tests.support.vcf import uncovered
 from tmrca_dask.core.contigs import contig_key, match_contig
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.intervals import Intervals
-from tmrca_dask.genotypes.sources import Needs
 from tmrca_dask.genotypes.window import ABSENT, MISSING, Record, Window
 from tmrca_dask.genotypes.window_kernels import allele_counts, segregating
 
@@ -130,28 +130,16 @@ def test_a_record_without_gt_is_missing_and_a_file_without_any_is_refused(opened
 
 def test_a_few_unphased_heterozygotes_are_missing_where_phase_matters(opened):
     phased = [f"{position} A G 0|1 1/1" for position in range(2, 30)]
-    genomes = opened("1 A G 0/1 0/0", *phased, needs=Needs(everything=True, phase=True))
+    genomes = opened("1 A G 0/1 0/0", *phased)
     window = read_all(genomes)
     assert window.calls[0].tolist() == [0, 1, 0, 0]
     assert window.phased_calls[:2].tolist() == [[MISSING, MISSING, 0, 0], [0, 1, 1, 1]]
     assert genomes.input_summary()["Phase"].startswith("1 of 29 heterozygous calls")
 
 
-def test_a_genome_that_was_never_phased_gives_no_haplotypes(opened):
-    records = [f"{position} A G 0/1 {'0|1 ' * 15}" for position in range(1, 30)]
-    genomes = opened(*records, f"30 A G 1/1 {'1/1 ' * 15}", needs=Needs(everything=True, phase=True))
-    window = genomes.read("1", 0, 30, BOTH)
-    assert window.calls[-1].tolist() == [1, 1, 1, 1]
-    assert window.phased_calls[-1].tolist() == [MISSING, MISSING, 1, 1]
-    assert genomes.carriers("1", 30, "G", BOTH).tolist() == [MISSING, MISSING, 1, 1]
-    assert genomes.input_summary()["Phase"].endswith("not phased: s0")
-
-
-def test_an_unphased_file_is_refused_unless_declared_phased(opened):
-    records, needs = ["1 A G 0/1 1/1", "2 A G 1/0 0/0"], Needs(everything=True, phase=True)
-    with pytest.raises(InputError, match=r"0.vcf is unphased: 100%.*phased: true"):
-        opened(*records, needs=needs)
-    plain, declared = opened(*records), opened(*records, needs=needs, phased=True)
+def test_a_file_may_be_declared_phased(opened):
+    records = ["1 A G 0/1 1/1", "2 A G 1/0 0/0"]
+    plain, declared = opened(*records), opened(*records, phased=True)
     assert read_all(plain).unphased.sum() == 2
     assert read_all(declared).phased_calls.tolist() == [[0, 1, 1, 1], [1, 0, 0, 0]]
     assert declared.carriers("1", 2, "G", BOTH).tolist() == [1, 0, 0, 0]
@@ -171,7 +159,7 @@ def test_reference_blocks_say_which_bases_are_called(opened):
     assert window.calls.tolist() == [[0, 1, 0, MISSING]]
     assert list(window.called[0]) == [(40_000, 50_001), (50_300, 50_400)]
     assert list(window.called[1]) == [(40_000, 50_100), (50_101, 50_200), (50_300, 50_400)]
-    assert list(genomes.uncovered("1", 40_000, 60_000)) == [
+    assert list(uncovered(genomes, "1", 40_000, 60_000)) == [
         (50_100, 50_101),
         (50_200, 50_300),
         (50_400, 60_000),
@@ -200,9 +188,8 @@ def test_only_gaps_far_longer_than_usual_are_uncovered(opened):
 
     dense, sparse = genomes(100), genomes(5000)
     ends = [(0, 999_999), (2_000_000, 3_000_000)]
-    assert list(dense.uncovered("1", 0, 3_000_000)) == [ends[0], (1_499_900, 1_599_999), ends[1]]
-    assert list(dense.uncovered("1", 0, 3_000_000, min_gap_bp=200_000)) == ends
-    assert list(sparse.uncovered("1", 0, 3_000_000)) == ends
+    assert list(uncovered(dense, "1", 0, 3_000_000)) == [ends[0], (1_499_900, 1_599_999), ends[1]]
+    assert list(uncovered(sparse, "1", 0, 3_000_000)) == ends
     assert dense.extent("1") == (999_999, 2_000_000)
     assert dense.site_count("1", 1_100_000, 1_200_000) == pytest.approx(1000, rel=0.02)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.support.vcf import uncovered
 from tmrca_dask.core.tasks import serial_map
 
 
@@ -37,7 +38,7 @@ def content(genomes):
         arrays = (window.position, window.bases, window.ancestral, window.calls, window.unphased)
         found += [start, end, *(array.tolist() for array in arrays), window.called]
         found += [None if window.phase_set is None else window.phase_set.tolist()]
-        found += [genomes.uncovered(contig, start, end), genomes.fingerprint(contig, start, end)]
+        found += [uncovered(genomes, contig, start, end), genomes.fingerprint(contig, start, end)]
     return found
 
 

@@ -59,7 +59,8 @@ def test_plain_gzip_with_a_bare_header_and_lower_case_bases(tmp_path, clean):
     lines = Path(write_records(tmp_path / "a.vcf", rows, lengths={})).read_text().splitlines(keepends=True)
     text = "".join(line for line in lines if not line.startswith(("##FORMAT", "##INFO")))
     (tmp_path / "a.vcf.gz").write_bytes(gzip.compress(text.replace("\n", "\r\n").encode()))
-    assert_same(run(job_in(tmp_path, tmp_path / "a.vcf.gz")), clean)
+    # With no length in the header, the 92 bases after the last record are no part of the last locus's flank.
+    assert_same(run(job_in(tmp_path, tmp_path / "a.vcf.gz")), clean, rtol=0.02)
 
 
 @pytest.mark.skipif(not shutil.which("bcftools"), reason="needs bcftools")
@@ -223,8 +224,11 @@ def test_reference_blocks_and_invariant_sites_say_what_is_callable(tmp_path, cle
 def test_unphased_genotypes(tmp_path, clean):
     path = write_records(tmp_path / "a.vcf", records(phased=False))
     assert_same(run(job_in(tmp_path, path, ["individuals"])), clean)
-    for name in ("calibrated", "population"):
+    for name in ("published", "population"):
         assert_refused(job_in(tmp_path, path, [name]), r"(?s)a\.vcf.*phased: true")
+    ages = run(job_in(tmp_path, path, ["calibrated"])).calibrated
+    assert "unphased" in ages["flags"][0]
+    assert abs(log2_ratio(ages, clean.calibrated)) < 1
     assert_same(run(job_in(tmp_path, path, phased=True)), clean)
 
 

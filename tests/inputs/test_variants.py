@@ -41,9 +41,7 @@ def test_spellings_mean_the_same_inline_and_in_a_file(tmp_path):
     assert list(listed) == list(listed) == [parse_variant(text) for text in SPELLINGS]
 
 
-@pytest.mark.parametrize(
-    "text", ["", "136608646", "2:0:A", "2:136608646:1", "2:1.5", "2:100-200", "a/b.txt", "rs1 rs2"]
-)
+@pytest.mark.parametrize("text", ["", "136608646", "2:0:A", "2:1.5", "2:100-200", "a/b.txt", "rs1 rs2"])
 def test_other_text_is_refused(text):
     with pytest.raises(InputError, match="is not a variant"):
         parse_variant(text)

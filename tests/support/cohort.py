@@ -73,12 +73,12 @@ def run(job):
     return SimpleNamespace(**tables, tables=tables, understood="\n".join(sorted(understood)))
 
 
-def assert_same(found, expected, ignore=("variant", "contig", "allele")):
+def assert_same(found, expected, ignore=("variant", "contig", "allele"), rtol=1e-6):
     for name, table in found.tables.items():
         left, right = (
             each.drop(columns=list(ignore), errors="ignore") for each in (table, expected.tables[name])
         )
-        pd.testing.assert_frame_equal(left, right, rtol=1e-6, obj=name)
+        pd.testing.assert_frame_equal(left, right, rtol=rtol, obj=name)
 
 
 def log2_ratio(found, expected):

@@ -112,3 +112,19 @@ def pseudo_haploid(sample, seed=0):
 def with_missing(sample, share, seed=0):
     lost = np.random.default_rng(seed).random((*sample.calls.shape[:2], 1)) < share
     return sample.but(np.where(lost, -1, sample.calls))
+
+
+def merged_from(sample, firsts):
+    """As `bcftools merge` writes files of variants that begin at these samples."""
+    parts = np.split(sample.calls, firsts, axis=1)
+    return sample.but(np.hstack([np.where(part.any(axis=(1, 2), keepdims=True), part, -1) for part in parts]))
+
+
+def haploid(sample):
+    return sample.but(np.stack([sample.calls[..., 0], np.full(sample.calls.shape[:2], -2)], axis=2))
+
+
+def miscalled(sample, share):
+    """As at low depth: this share of the heterozygotes is called homozygous."""
+    wrong = np.random.default_rng(1).random((*sample.calls.shape[:2], 1)) < share
+    return sample.but(np.where(wrong, pseudo_haploid(sample).calls, sample.calls))

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.core.tasks import serial_map
+from tmrca_dask.genotypes.coverage import Coverage
 from tmrca_dask.genotypes.sources import Needs, open_genomes, survey
 
 _CODES = {-1: ".", **{code: str(code) for code in range(100)}}
@@ -68,3 +70,9 @@ def open_vcf(paths, cache, needs=None, **options):
     """The genomes of these files, imported under `cache`: all of them, unless `needs` says less."""
     urls = [str(path) for path in (paths if isinstance(paths, list | tuple) else [paths])]
     return open_genomes(survey(urls, **options), needs or Needs(everything=True), str(cache), serial_map)
+
+
+def uncovered(genomes, contig, start, end):
+    """With no mask."""
+    coverage = Coverage(genomes, lambda _, *ends: Intervals(*ends), False, len(genomes.samples))
+    return Intervals(start, end) - coverage.callable(contig, start, end)

@@ -44,13 +44,13 @@ class JobInputs:
 
     def study(self, run: TaskMap | None) -> Study:
         """Refuses what only the records show: unusable genomes, or a mask or map that does not fit."""
-        needs = replace(reduce(operator.or_, self._needs.values()), phase=False)
+        needs = reduce(operator.or_, self._needs.values())
         genomes = open_genomes(self.survey, needs, self.paths.genomes, run)
         self.settings.mask.check_against(genomes)
         if self.settings.recombination:
             self.settings.recombination.check_against(genomes)
         reading, coverage = diagnose(genomes, self._subjects())
-        if any(each.phase for each in self._needs.values()):
+        if needs.phase:
             reading.refuse(*NO_HAPLOTYPES)
         notes = unchecked_ids(chain(*self._variants.values()), genomes)
         return Study(self.settings, replace(reading, summary={**reading.summary, **notes}), coverage)

@@ -1,8 +1,9 @@
 """Which bases the data covers. A file of variants alone shows that only by how its records are spaced."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from tmrca_dask.genotypes.store.track import Outline
 _FEW_GENOMES = 4
 _END_SPACINGS = 20
 _APART_BP = 1_000_000
-_END_RECORDS, _MOST_TRIMMED = 1_000, 100
+_RECORDS_AT_ONCE = 30_000
 _FEWEST_SCAFFOLDS = 10
 _SCAFFOLD_GAPS = 5
 """A contig is a scaffold if it is no longer than this many of the longest gaps that chance leaves."""
@@ -34,6 +35,8 @@ class Coverage:
     """Those of the file that are no outgroup."""
     own_share: float = 1.0
     """The share of the records that are not an outgroup's alone."""
+    own_gaps: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Where an outgroup's records may hide gaps: the positions on each side of the others' gaps."""
 
     def callable(self, contig: str, start: int, end: int, targets: Intervals | None = None) -> Intervals:
         """Where the `targets` of a contig end about as its records do, the file was made for them."""
@@ -61,31 +64,42 @@ class Coverage:
         eligible = (order > first - 20) & (order < last + 20) & (length >= max(length[has_record].min(), 1))
         size = np.log2(np.maximum(length, 1)).astype(int)
         expected = np.bincount(size, eligible * length / (length + spacing_bp))
-        usual = np.bincount(size, has_record) >= 0.5 * expected
+        usual = np.bincount(size, has_record) >= 0.25 * expected
         empty = eligible & ~has_record & usual[size] & (length < self._gap_bp(spacing_bp))
         added = {names[at]: Outline(names[at], int(length[at]), 0, 0, (), ()) for at in np.flatnonzero(empty)}
         ordered = sorted({**outlines, **added}.items(), key=lambda entry: natural_order(contig_key(entry[0])))
         return replace(self, genomes=replace(self.genomes, outlines=dict(ordered)))
 
-    def without_ends_of(self, outgroups: np.ndarray, others: np.ndarray) -> "Coverage":
-        """The data begins and ends with the first and last record that is not an outgroup's alone."""
-        genomes, outlines = self.genomes, dict(self.genomes.outlines)
-        samples = np.append(outgroups, others)
-        for contig, needed in genomes.regions.items() if len(genomes.regions) <= _MOST_TRIMMED else ():
+    def without_records_of(self, outgroups: np.ndarray, others: np.ndarray) -> "Coverage":
+        """SNPs that only an outgroup has neither fill the others' gaps nor extend their ends."""
+        genomes, outlines, own_gaps = self.genomes, dict(self.genomes.outlines), {}
+        for contig, needed in genomes.regions.items():
+            if outlines[contig].lists_every_base:
+                continue
             first, last = genomes.extent(contig)
-            reach = _END_RECORDS * (last - first) // max(self._records(contig), 1) + 1
-            for key, start, end in (("first", first, first + reach), ("last", last - reach, last)):
-                if outlines[contig].lists_every_base or Intervals(start, end).clip(first, last) - needed:
-                    continue
-                window = genomes.as_written(contig, max(start, first), min(end, last), samples)
-                varies = window.calls > 0
-                theirs = varies[:, : 2 * len(outgroups)].any(axis=1) & ~varies[:, 2 * len(outgroups) :].any(
-                    axis=1
-                )
-                edge = 0 if key == "first" else -1
-                if not theirs.all() and theirs[edge]:
-                    outlines[contig] = outlines[contig]._replace(**{key: int(window.position[~theirs][edge])})
-        return replace(self, genomes=replace(genomes, outlines=outlines))
+            gaps = [genomes.track(contig).run.gaps]
+            for start, end in needed.clip(first, last):
+                position = self._own_snps(contig, start, end, outgroups, others)
+                if len(position) and start == first:
+                    start, outlines[contig] = position[0], outlines[contig]._replace(first=int(position[0]))
+                if len(position) and end == last:
+                    end, outlines[contig] = position[-1], outlines[contig]._replace(last=int(position[-1]))
+                edges = np.concatenate([[start], position, [end]])
+                gaps.append(np.column_stack([edges[:-1], edges[1:]])[np.diff(edges) >= SHORTEST_GAP_BP])
+            joined = Intervals(*(np.concatenate(gaps) - (0, 1)).T)
+            own_gaps[contig] = np.column_stack([joined.starts, joined.ends + 1])
+        return replace(self, genomes=replace(genomes, outlines=outlines), own_gaps=own_gaps)
+
+    def _own_snps(
+        self, contig: str, start: int, end: int, outgroups: np.ndarray, others: np.ndarray
+    ) -> np.ndarray:
+        found, samples = [], np.append(outgroups, others)
+        pieces = self.genomes.site_count(contig, start, end) // _RECORDS_AT_ONCE + 1
+        for low, high in pairwise(np.linspace(start, end, pieces + 1).astype(int).tolist()):
+            window = self.genomes.as_written(contig, low, high, samples)
+            theirs, own = (calls.max(axis=1) > 0 for calls in np.hsplit(window.calls, [2 * len(outgroups)]))
+            found.append(window.position[own | ~theirs])
+        return np.concatenate(found)
 
     @property
     def lacks_lengths(self) -> bool:
@@ -95,7 +109,7 @@ class Coverage:
         return (
             not self.is_listed
             and len(unknown) > max(len(outlines) / 2, 5 * _FEWEST_SCAFFOLDS)
-            and np.mean([self._records(contig) for contig in unknown]) < _END_SPACINGS
+            and sum(map(self._records, unknown)) / len(unknown) < _END_SPACINGS
         )
 
     def _covered(self, contig: str, start: int, end: int, targets: Intervals | None) -> Intervals:
@@ -114,12 +128,13 @@ class Coverage:
         gap_bp = self._gap_bp(spacing_bp)
         before, after = gap_bp if self._is_scaffold(contig) else _END_SPACINGS * spacing_bp
         start, end = first if first >= before else 0, length if length and length - last < after else last
+        reach_bp = gap_bp if self.genome_count <= _FEW_GENOMES else (before / 2, after / 2)
         for listed in (self.masked(contig, 0, MAX_POSITION) if self.is_listed else None, targets):
             if listed:
                 # Distances count the listed bases alone.
-                if listed.bases_up_to(first) < gap_bp[0]:
+                if listed.bases_up_to(first) < reach_bp[0]:
                     start = min(start, int(listed.starts[0]))
-                if listed.total_bp - listed.bases_up_to(last) < gap_bp[1]:
+                if listed.total_bp - listed.bases_up_to(last) < reach_bp[1]:
                     end = max(end, int(listed.ends[-1]))
         return start, end
 
@@ -127,7 +142,8 @@ class Coverage:
         if not self.genomes.extent(contig)[1]:
             return Intervals()
         track = self.genomes.track(contig)
-        gaps, length_bp = track.run.gaps, np.diff(track.run.gaps).ravel()
+        gaps = self.own_gaps.get(track.outline.contig, track.run.gaps)
+        length_bp = np.diff(gaps).ravel()
         if self.is_listed:
             # A file may hold some regions of a genome whose mask is whole. A few genomes may also be
             # without a variant for megabases, but not for longer than they have some on both sides.

@@ -77,16 +77,6 @@ class Genomes:
         outline = self._outline(contig)
         return max(outline.first - 1, 0), outline.last
 
-    def uncovered(self, contig: str, start: int, end: int, min_gap_bp: int = 0) -> Intervals:
-        """What the data plainly does not cover: beyond its ends, and in gaps far longer than is usual there.
-
-        Gaps under `min_gap_bp` count as covered. A gVCF or an all-sites VCF gives the exact answer instead.
-        """
-        track = self.track(contig)
-        if track.lists_every_base:
-            self._imported(contig, start, end)
-        return track.uncovered(start, end, len(self.samples), min_gap_bp)
-
     def covered(self, contig: str, start: int, end: int) -> Intervals:
         """The bases that records which pass their filters speak for."""
         return self._imported(contig, start, end).covered(start, end)

@@ -13,7 +13,8 @@ from tmrca_dask.genotypes.checks import density
 Sites = Literal["variants", "all_sites", "gvcf", "targeted"]
 Ascertainment = Literal["none", "frequency", "array", "thinned"]
 Ploidy = Literal["as_written", "inbred", "pseudo_haploid"]
-Phase = Literal["phased", "sets", "unphased"]
+Phase = Literal["phased", "partial", "sets", "unphased"]
+"""`partial` is enough for analyses that need haplotypes, but the others do better on genotypes alone."""
 
 
 class Limit(Enum):
@@ -78,7 +79,8 @@ class Reading:
         inside = [each.within(bases(each.contig)) for each in self.huddled]
         if not inside or not density.are_targets(inside, self.huddled, self.genome_count):
             return self
-        limits = {limit: text for limit, text in self.limits.items() if limit is not Limit.UNKNOWN_COVERAGE}
+        limits = dict(self.limits)
+        limits.pop(Limit.UNKNOWN_COVERAGE, None)
         return replace(self, limits=limits)
 
     def refuse(self, *limits: Limit) -> None:

@@ -3,7 +3,7 @@
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 
@@ -35,7 +35,6 @@ _INDEX_SUFFIXES = (".tbi", ".csi", ".idx", ".gzi", ".md5")
 _EVERYWHERE = Intervals(-1, 2**60)
 _MARGIN_BP = 1_000_000
 """Around a region, records are counted but not imported: gaps are judged by the spacing near them."""
-_TASKS_BEFORE_EARLY_CHECK = 16
 
 
 @dataclass(frozen=True)
@@ -205,21 +204,14 @@ def open_genomes(survey: Survey, needs: Needs, cache_url: str, run: TaskMap | No
     imported = _rows_needed(genomes, regions)
     for store, own in wholes.items():
         own.verify(store, list(imported.get(store, ())), cache_url, write=run is not None)
-    must_be_phased = needs.phase and not survey.phased
-    _import_rows(
-        [entry for entry in volumes if entry[0] in imported], imported, cache_url, must_be_phased, run
-    )
+    _import_rows([entry for entry in volumes if entry[0] in imported], imported, cache_url, run)
     rows = [(store, row) for store in imported for row in imported[store]]
     concurrently(cache_url, lambda pair: pair[0].summary(pair[1]), rows)
-    unphased: tuple[str, ...] = ()
-    if must_be_phased:
-        assemble.check_phase(imported)
-        unphased = assemble.unphased_samples(imported)
     if indexes and not needs.everything:
         for contig, outline in ordered.items():
             lacking = genomes.track(contig).lacking(imported) if contig in regions else _EVERYWHERE
             ordered[contig] = outline._replace(lacking=lacking)
-    summary = assemble.summarise(imported, survey.samples, survey.phased, unphased)
+    summary = assemble.summarise(imported, survey.samples, survey.phased)
     if merged:
         summary["Cohort"] = (
             f"{len(survey.samples):,} single genomes, joined. One with no record at a site has the reference "
@@ -228,16 +220,7 @@ def open_genomes(survey: Survey, needs: Needs, cache_url: str, run: TaskMap | No
     if earlier := [storage.redact(source.url) for source in survey.sources if version2.is_version2(source)]:
         summary["Earlier stores"] = f"{listed(earlier)}: {version2.CAVEAT}"
     polyploids = assemble.polyploid_samples(imported)
-    return Genomes(
-        survey.samples,
-        ordered,
-        survey.phased,
-        unphased,
-        summary,
-        epoch,
-        regions=regions,
-        polyploids=polyploids,
-    )
+    return replace(genomes, summary=summary, epoch=epoch, regions=regions, polyploids=polyploids)
 
 
 def _by_contig(regions: Sequence[tuple[str, int, int]]) -> dict[str, Intervals]:
@@ -292,10 +275,9 @@ def _import_rows(
     volumes: Sequence[tuple[Store, Index, int]],
     imported: assemble.Imported,
     cache_url: str,
-    must_be_phased: bool,
     run: TaskMap | None,
 ) -> None:
-    tasks: list[tuple[Store, Conversion]] = []
+    tasks: list[Conversion] = []
     size_bytes = seconds = 0.0
     wanted = [(store, row) for store, _, _ in volumes for row in imported[store]]
     urls = [store.url for store, _, _ in volumes]
@@ -305,16 +287,11 @@ def _import_rows(
     for store, index, number in volumes:
         if rows := sorted(row for row in imported[store] if (store, row) in lacking):
             catalog = index.catalogs[number]
-            planned = plan_rows(store.url, index.source, index.volumes[number], catalog, rows)
-            tasks += [(store, task) for task in planned]
+            tasks += plan_rows(store.url, index.source, index.volumes[number], catalog, rows)
             records = min(len(rows) * catalog.grid.row_records, catalog.records)
             size_bytes += index.size_bytes(number) * records / catalog.records
             seconds += conversion_seconds(records, len(catalog.samples))
     if tasks and run is None:
         raise ImportNeeded(round(size_bytes), seconds)
-    if run and must_be_phased and len(tasks) > _TASKS_BEFORE_EARLY_CHECK:
-        store, task = tasks.pop(len(tasks) // 2)
-        run("Checking phase", convert, [task])
-        assemble.check_phase({store: {row: imported[store][row] for row in task.rows}}, tolerated_share=0.5)
     if run and tasks:
-        run("Importing genomes", convert, [task for _, task in tasks])
+        run("Importing genomes", convert, tasks)

@@ -12,7 +12,7 @@ _NEAR_BP = 10, 100
 _FAR_BP = 1_000, 5_000
 _FARTHER_BP = 15_000, 40_000
 _PAIRS_IN_A_BLOCK, _MOST_BLOCKS = 40, 15
-_FEWEST_PAIRS = 12
+_FEWEST_PAIRS, _FEWEST_HUDDLED = 12, 6
 _COHORT = 8
 _SHORT_HOLE_BP = 3
 
@@ -40,7 +40,8 @@ def clustering(stretches: Iterable[Sites], genomes: int) -> float:
     ratios = [1.0]
     for band, limit in limits.items():
         near, even = _neighbours(stretches, band)
-        if near.sum() < _FEWEST_PAIRS + even.sum() + 4 * np.sqrt(even.sum()):
+        by_chance = 2 * even.sum()
+        if np.count_nonzero(near) < _FEWEST_HUDDLED or near.sum() < by_chance + 4 * np.sqrt(by_chance):
             continue
         # The median of blocks, as one very diverse gene may hold most of the close pairs.
         blocks = int(np.clip((near.sum() + even.sum()) // _PAIRS_IN_A_BLOCK, 1, _MOST_BLOCKS))

@@ -32,7 +32,7 @@ def merged_cohorts(dosage: np.ndarray, used: np.ndarray) -> list[np.ndarray]:
         members = waiting & (scores[:, seed] @ scores > 0.25)
         members[seed] = True
         waiting &= ~members
-        silent = missing[:, members].all(axis=1) & ~missing.all(axis=1)
+        silent = np.asarray(missing[:, members].all(axis=1) & ~missing.all(axis=1))
         if members.sum() < 2 or silent.sum() < _FEWEST_SITES:
             continue
         scattered = np.sum(silent[1:] != silent[:-1]) > len(silent) * silent.mean() * (1 - silent.mean())

@@ -6,11 +6,12 @@ import numpy as np
 
 from tmrca_dask.genotypes.window_kernels import r_squared
 
-FEWEST_SAMPLES = 10
+FEWEST_SAMPLES = 5
 _LEAST_SINGLETONS = 0.1
 """As a share of the mean distance between haplotypes, which they equal at constant size."""
 _LAGS = 8
 _CLOSE_SHARE = 0.4
+_TIGHT_BP = 10, 300
 
 
 class Spectrum:
@@ -53,6 +54,25 @@ class Spectrum:
         edge = np.arange(2, self.haplotypes // 3 + 1)
         expected = (sets[2 * edge - 1] - sets[edge - 1]) * (edge - 1) / edge
         return bool(np.any((sites[edge - 1] + 2 < 0.4 * expected) & ~(sheer & (sites[edge - 1] > 0))))
+
+    def has_fourth_gametes(self, place: np.ndarray, read_bp: int) -> bool:
+        """Whether common sites too close to recombine show all four pairs of alleles, in haploid calls.
+
+        Drawing each call from either of two haplotypes halves D, so the rarest pair is about half as common
+        as between unlinked sites. On real haplotypes it comes only from errors and gene conversion.
+        """
+        rows = np.flatnonzero((self.frequency >= 0.15) & (self.minor >= 2))
+        # A fifth of the distance between two haplotypes' differences.
+        tight_bp = np.clip(0.2 * read_bp / max(self.differences, 1), *_TIGHT_BP)
+        tight = np.diff(place[rows]) <= tight_bp
+        one, other = self.dosage[rows[:-1][tight]], self.dosage[rows[1:][tight]]
+
+        def rarest(second: np.ndarray) -> int:
+            counts = [np.sum((one == a) & (second == b), axis=1) for a in (0, 2) for b in (0, 2)]
+            return int(np.min(counts, axis=0).sum())
+
+        unlinked = rarest(np.random.default_rng(0).permuted(other, axis=1))
+        return len(one) >= 30 and unlinked >= 30 and rarest(other) > 0.35 * unlinked
 
 
 class Linkage(NamedTuple):

@@ -9,6 +9,7 @@ from tmrca_dask.genotypes.assembly import pseudoautosomal
 from tmrca_dask.genotypes.coverage import Coverage
 from tmrca_dask.genotypes.diagnosis import samples, sites
 from tmrca_dask.genotypes.diagnosis.examination import Examination, Subjects
+from tmrca_dask.genotypes.diagnosis.phase import judge_phase
 from tmrca_dask.genotypes.genomes import Genomes
 from tmrca_dask.genotypes.reading import Ploidy, Reading
 from tmrca_dask.genotypes.treatment import Treatment
@@ -20,6 +21,7 @@ _WORDS = {
     "all_sites": "all sites",
     "gvcf": "a gVCF",
     "targeted": "variants in short stretches, as from RAD tags or exomes",
+    "partial": "partly phased",
     "sets": "phased in short sets",
     "pseudo_haploid": "pseudo-haploid",
     "as_written": "diploid",
@@ -41,7 +43,7 @@ def diagnose(genomes: Genomes, subjects: Subjects) -> tuple[Reading, Coverage]:
     hemizygous = {
         name: found for name in exam.sex_contigs if len(found := samples.find_hemizygous(exam, name))
     }
-    phase, never_phased = samples.judge_phase(exam, inbred, hemizygous)
+    phase, never_phased = judge_phase(exam, inbred, hemizygous)
     variants = sites.judge_variants(exam, inbred)
     treatment = Treatment(
         exam.with_unprobed(inbred),

@@ -11,7 +11,7 @@ from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.genotypes.checks.density import Sites
 from tmrca_dask.genotypes.checks.heterozygosity import Diversity
 from tmrca_dask.genotypes.genomes import Genomes
-from tmrca_dask.genotypes.window import ABSENT
+from tmrca_dask.genotypes.window import ABSENT, Window
 from tmrca_dask.genotypes.window_kernels import dosages
 
 _CALLS, _FEWEST_SITES, _MOST_SITES = 4_000_000, 3_000, 24_000
@@ -34,10 +34,9 @@ class Stretch(NamedTuple):
     read_sites: int
     haploid: np.ndarray
     """Of each sample: its calls with one allele, less those with two, at some of the sites."""
-    unphased: np.ndarray
-    """Each sample's heterozygotes without phase."""
-    phase_breaks: np.ndarray
-    """How often each sample passes from one phase set to another."""
+    phase_counts: np.ndarray
+    """int64[5, samples]: heterozygotes, and those without phase; the same two at singletons; and how often a
+    sample passes from one phase set to another."""
 
 
 @dataclass(frozen=True)
@@ -154,11 +153,6 @@ def _read(genomes: Genomes, contig: str, bases: Intervals, samples: np.ndarray, 
     dosage = dosages(window.calls)
     rows = np.flatnonzero(dosage.any(axis=1))
     dosage = dosage[rows]
-    breaks = np.zeros(len(samples), np.int64)
-    if window.phase_set is not None:
-        sample, row = np.nonzero(((dosage == 1) & ~window.unphased[rows]).T)
-        changes = (np.diff(window.phase_set[rows[row], sample]) != 0) & (np.diff(sample) == 0)
-        breaks = np.bincount(sample[1:][changes], minlength=len(samples))
     # A missing call may be written `.` whatever the ploidy, so only those that are there count.
     some = window.calls[:: len(window.calls) // 100 + 1]
     called = some[:, ::2] >= 0
@@ -169,6 +163,19 @@ def _read(genomes: Genomes, contig: str, bases: Intervals, samples: np.ndarray, 
         bases.clip(start, end).total_bp,
         len(window.position),
         2 * np.sum(called & (some[:, 1::2] == ABSENT), axis=0) - called.sum(axis=0),
-        window.unphased[rows].sum(axis=0) if window.lacks_phase else np.zeros(len(samples), np.int64),
-        breaks,
+        _phase_counts(window, rows, dosage),
     )
+
+
+def _phase_counts(window: Window, rows: np.ndarray, dosage: np.ndarray) -> np.ndarray:
+    counts, heterozygous = np.zeros((5, dosage.shape[1]), np.int64), dosage == 1
+    is_singleton = np.count_nonzero(dosage > 0, axis=1) == 1
+    counts[0], counts[2] = heterozygous.sum(axis=0), heterozygous[is_singleton].sum(axis=0)
+    if window.lacks_phase:
+        unphased = heterozygous & window.unphased[rows]
+        counts[1], counts[3] = unphased.sum(axis=0), unphased[is_singleton].sum(axis=0)
+    if window.phase_set is not None:
+        sample, row = np.nonzero((heterozygous & ~window.unphased[rows]).T)
+        changes = (np.diff(window.phase_set[rows[row], sample]) != 0) & (np.diff(sample) == 0)
+        counts[4] = np.bincount(sample[1:][changes], minlength=dosage.shape[1])
+    return counts

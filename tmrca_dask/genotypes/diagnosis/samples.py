@@ -1,6 +1,4 @@
-"""What each genome's calls show: merging, collapsed repeats, inbreeding, ploidy and phase."""
-
-from collections.abc import Mapping
+"""What each genome's calls show: merging, collapsed repeats, inbreeding and ploidy."""
 
 import numpy as np
 
@@ -16,10 +14,7 @@ from tmrca_dask.genotypes.checks.heterozygosity import (
 )
 from tmrca_dask.genotypes.diagnosis.examination import NOBODY, Examination
 from tmrca_dask.genotypes.diagnosis.sex_contigs import SINGLE_COPY_SEX
-from tmrca_dask.genotypes.reading import Limit, Phase
 
-_MOST_UNPHASED = 0.1
-_LEAST_PHASE_SET_BP = 500_000
 _WIDE_BP = 5_000_000
 """Longer than a sweep, or a run of homozygosity in an outbred genome."""
 _DIVERGED_IN_A_REGION = 3
@@ -84,11 +79,13 @@ def find_inbred(exam: Examination) -> np.ndarray:
 
 
 def name_diverged(exam: Examination) -> None:
-    least = DIVERGED if exam.probe.reach_bp >= _WIDE_BP else _DIVERGED_IN_A_REGION
-    divergence = np.ones(len(exam.samples))
+    is_wide, divergence = exam.probe.reach_bp >= _WIDE_BP, np.ones(len(exam.samples))
+    least = DIVERGED if is_wide else _DIVERGED_IN_A_REGION
     for columns in exam.populations():
-        if len(columns) >= 3 and (found := exam.probe.diversity(columns).divergence()).max() > least:
-            divergence[columns] = np.where(diverged_throughout(exam.probe.dosage[:, columns]), found, 1)
+        if len(columns) >= 3 and (found := (own := exam.probe.diversity(columns)).divergence()).max() > least:
+            # In one region, a genome with a haplotype that a sweep passed by is as heterozygous as a hybrid.
+            is_apart = diverged_throughout(exam.probe.dosage[:, columns]) & (is_wide | (own.usual > own.own))
+            divergence[columns] = np.where(is_apart, found, 1)
     if (far := divergence > least).any():
         exam.notes["Diverged samples"] = (
             f"{exam.names(exam.samples[far])}: up to {divergence.max():.1f} times as far from the rest of "
@@ -121,44 +118,3 @@ def find_hemizygous(exam: Examination, contig: str) -> np.ndarray:
             f"one haplotype each from {counted(len(named), 'sample')} written with two: {exam.names(named)}"
         )
     return single
-
-
-def judge_phase(
-    exam: Examination, inbred: np.ndarray, hemizygous: Mapping[str, np.ndarray]
-) -> tuple[Phase, np.ndarray]:
-    """Also the samples that were never phased, as when a few genomes are merged into a phased panel."""
-    compared = np.isin(exam.samples, exam.subjects.compared)
-    compared = compared if compared.any() else exam.used
-    counts: dict[str, np.ndarray] = {}
-    for each in exam.whole.stretches:
-        contig = each.sites.contig
-        twofold = ~inbred & ~np.isin(exam.samples, hemizygous.get(contig, ()))
-        found = np.stack([np.count_nonzero(each.dosage == 1, axis=0), each.unphased, each.phase_breaks])
-        counts[contig] = counts.get(contig, 0) + found * twofold
-    pooled = sum(counts.values(), np.zeros((3, len(exam.samples)), np.int64))
-    # Inbred lines need no phase, so they weigh as phased samples do.
-    weight = np.mean(~inbred[compared])
-    for contig, found in {"": pooled, **counts}.items():
-        heterozygous, unphased, _ = found[:, compared].sum(axis=1)
-        if unphased * weight > _MOST_UNPHASED * heterozygous and (not contig or heterozygous > 500):
-            exam.limits[Limit.UNPHASED] = (
-                f"{exam.subjects.source} is unphased: {unphased / max(heterozygous, unphased):.0%} of its "
-                f"heterozygous calls{f' on contig {contig}' if contig else ''} are written like 0/1, not "
-                "0|1, and this job needs haplotypes. Phase it, with SHAPEIT or Beagle for example. If it is "
-                "phased already, say `phased: true`."
-            )
-            return "unphased", NOBODY
-    breaks = pooled[2, compared].mean()
-    if breaks >= 0.5 and (set_bp := exam.whole.read_bp / breaks) < _LEAST_PHASE_SET_BP:
-        exam.notes["Phase sets"] = f"phase holds only within sets (FORMAT/PS) of about {set_bp:,.0f} bases"
-        exam.limit(
-            Limit.PHASE_SETS,
-            exam.notes["Phase sets"],
-            "This job needs whole haplotypes: join the sets with SHAPEIT or Beagle. If the phase holds "
-            "across them already, say `phased: true`.",
-        )
-        return "sets", NOBODY
-    never = exam.samples[compared & (pooled[1] > np.maximum(pooled[0] / 2, 20))]
-    if len(never):
-        exam.notes["Unphased samples"] = f"wherever phase matters, missing data: {exam.names(never)}"
-    return "phased", never

@@ -54,7 +54,11 @@ def _by_evidence(exam: Examination, spectrum: Spectrum, is_haploid: bool) -> Var
     pruned = every.rises_with_distance or (
         not spectrum.lacks_singletons and every.lacks_pairs_over(0.9, 0.01)
     )
-    pseudo_haploid = is_haploid and not pruned and common.lacks_pairs_over(0.8, 0.2)
+    pseudo_haploid = (
+        is_haploid
+        and not pruned
+        and (common.lacks_pairs_over(0.8, 0.2) or spectrum.has_fourth_gametes(place, exam.probe.read_bp))
+    )
     pruned |= not pseudo_haploid and common.lacks_pairs_over(0.55, 0.15)
     thinned = pruned or (linked and density.keeps_apart(each.sites for each in exam.probe.stretches))
     found: Ascertainment = "thinned" if thinned else "none"
@@ -101,7 +105,9 @@ def cover(exam: Examination, genomes: Genomes) -> Coverage:
     own_share = max(1 - outgroup_sites(exam) / max(exam.probe.read_sites, 1), 0.01)
     coverage = Coverage(genomes, subjects.masked, subjects.is_listed, count, own_share)
     if is_outgroup.any():
-        coverage = coverage.without_ends_of(exam.samples[is_outgroup], exam.samples[~is_outgroup])
+        coverage = coverage.without_records_of(
+            exam.samples[is_outgroup], evenly(exam.samples[~is_outgroup], PANEL)
+        )
     coverage = coverage.with_empty_scaffolds(subjects.lengths)
     if empty := len(coverage.genomes.contigs) - len(genomes.contigs):
         exam.notes["Scaffolds"] = f"{empty:,} short ones have no record, and count as having no variant"

@@ -1,6 +1,6 @@
 """Putting the runs of several stores in order, contig by contig, and saying what they hold."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -21,8 +21,6 @@ from tmrca_dask.genotypes.store.rows import DUPLICATE, Totals, count_kinds, poly
 from tmrca_dask.genotypes.store.tiling import Tiling
 from tmrca_dask.genotypes.store.track import Outline
 
-MAX_UNPHASED_SHARE = 0.1
-_FEWEST_TO_JUDGE = 20
 _RECORDS_TO_JUDGE_ALONE = 200
 _LEFT_OUT = {
     Kind.FILTERED: "that fail a FILTER",
@@ -118,42 +116,6 @@ def _stretches(imported: Imported) -> Iterable[tuple[Store, str, Totals]]:
                 yield store, key, summary.stretches[key]
 
 
-def check_phase(imported: Imported, tolerated_share: float = MAX_UNPHASED_SHARE) -> None:
-    heterozygous: Counter[tuple[str, str]] = Counter()
-    unphased: Counter[tuple[str, str]] = Counter()
-    for store, key, stretch in _stretches(imported):
-        # Scaffolds too small to judge are pooled by file.
-        place = store.source_url, key if stretch.heterozygous > 1000 else ""
-        heterozygous[place] += stretch.heterozygous
-        unphased[place] += stretch.unphased
-    in_file: Counter[str] = Counter()
-    for (url, _), count in heterozygous.items():
-        in_file[url] += count
-    for (url, key), count in unphased.items():
-        total = heterozygous[url, key] if key else in_file[url]
-        if count > tolerated_share * total:
-            raise InputError(
-                f"{storage.redact(url)} is unphased: {count / total:.0%} of its heterozygous calls"
-                f"{f' on contig {key}' if key else ''} are written like 0/1, not 0|1, and this job needs "
-                "haplotypes. Phase it, with SHAPEIT or Beagle for example. If it is phased already, "
-                "say `phased: true`."
-            )
-
-
-def unphased_samples(imported: Imported) -> tuple[str, ...]:
-    """Those that were not phased at all, as when a few genomes are merged into a phased panel."""
-    counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2, np.int64))
-    for store, rows in imported.items():
-        counted_in_rows = (store.summary(row).heterozygous for row in rows)
-        total = sum(found.astype(np.int64) for found in counted_in_rows if found.size)
-        if isinstance(total, np.ndarray):
-            for name, own in zip(store.catalog().samples, total.T, strict=True):
-                counts[name] += own
-    return tuple(
-        sorted(name for name, (every, loose) in counts.items() if loose > max(every / 2, _FEWEST_TO_JUDGE))
-    )
-
-
 def polyploid_samples(imported: Imported) -> dict[str, str]:
     """Those with a call of over two alleles, each with the refusal that reading it gives."""
     places = {
@@ -166,12 +128,7 @@ def polyploid_samples(imported: Imported) -> dict[str, str]:
 
 
 def summarise(
-    imported: Imported,
-    samples: Sequence[str],
-    all_phased: bool,
-    unphased_names: Sequence[str],
-    *,
-    must_have_calls: bool = True,
+    imported: Imported, samples: Sequence[str], all_phased: bool, *, must_have_calls: bool = True
 ) -> dict[str, str]:
     """Refuses records that have no genotypes at all."""
     kinds = np.zeros(DUPLICATE + 1, np.int64)
@@ -213,14 +170,8 @@ def summarise(
             f"calls of over two alleles are not kept, so no job can use {listed(sorted(polyploids))}"
         )
     if unphased:
-        treatment = (
-            "taken as phased, as the job declares" if all_phased else "missing data wherever phase matters"
-        )
-        summary["Phase"] = (
-            f"{unphased:,} of {heterozygous:,} heterozygous calls are written without phase: {treatment}"
-        )
-    if unphased_names:
-        summary["Phase"] += f". So are all calls of the samples that are not phased: {listed(unphased_names)}"
+        summary["Phase"] = f"{unphased:,} of {heterozygous:,} heterozygous calls are written without phase"
+        summary["Phase"] += ": taken as phased, as the job declares" * all_phased
     partial = {store.source_url: len(samples) - len(store.catalog().samples) for store in imported}
     if lacking := [f"{storage.redact(url)} ({count:,})" for url, count in partial.items() if count]:
         summary["Absent samples"] = f"missing data in {listed(lacking)}"

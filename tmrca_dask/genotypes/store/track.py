@@ -17,7 +17,6 @@ from tmrca_dask.genotypes.store.rows import RecordTable
 from tmrca_dask.genotypes.store.tiling import Tiling
 
 _NEIGHBOUR_BINS = 32
-_END_SPACINGS = 20
 
 
 class Outline(NamedTuple):
@@ -137,25 +136,6 @@ class Track:
             starts.append(merged.starts)
             ends.append(merged.ends)
         return Intervals(np.concatenate(starts), np.concatenate(ends)).clip(start, end)
-
-    def uncovered(self, start: int, end: int, samples: int, min_gap_bp: int) -> Intervals:
-        if self.lists_every_base:
-            return Intervals(start, end) - self.covered(start, end)
-        outline, gaps = self.outline, self.run.gaps
-        gaps = gaps[np.searchsorted(gaps[:, 1], start, "right") : np.searchsorted(gaps[:, 0], end)]
-        # With few genomes, recent common ancestry leaves long stretches that truly have no variant.
-        spacings = 200 if samples < 5 else 100
-        gaps = gaps[gaps[:, 1] - gaps[:, 0] >= np.maximum(spacings * self.spacing_bp(gaps[:, 0]), min_gap_bp)]
-        lacking = Intervals(gaps[:, 0], gaps[:, 1] - 1)
-        if outline.unread:
-            lacking = Intervals(*np.array([gap for gap in lacking if not self._hides(*gap)]).reshape(-1, 2).T)
-        before, after = np.maximum(_END_SPACINGS * self.spacing_bp(np.array([0, outline.last])), min_gap_bp)
-        first = outline.first - 1 if outline.first > before else 0
-        last = outline.length if outline.length and outline.length - outline.last < after else outline.last
-        return (lacking | Intervals([min(start, 0), last], [first, max(end, last)])).clip(start, end)
-
-    def _hides(self, start: int, end: int) -> bool:
-        return any(start <= first <= end + 1 for first, _ in self.outline.unread)
 
     def spacing_bp(self, position: np.ndarray) -> np.ndarray:
         """The mean distance between records in the nearest bins that have any."""

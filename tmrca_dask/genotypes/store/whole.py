@@ -124,7 +124,7 @@ def write_store(
     }
     publish_all(url, {f"{FOLDER}/catalog": sidecar_bytes(catalog._replace(checksums=checksums))} | frame)
     contents = {store: {row: list(store.summary(row).stretches) for row in rows}}
-    return assemble.summarise(contents, catalog.samples, False, (), must_have_calls=False)
+    return assemble.summarise(contents, catalog.samples, False, must_have_calls=False)
 
 
 def _sound_summary(url: str, row: int) -> RowSummary | None:
