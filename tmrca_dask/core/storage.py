@@ -94,7 +94,8 @@ def read_start(url: str, size_bytes: int) -> bytes | None:
     """A file's first bytes. None if there is no such file."""
     system, path = filesystem(url)
     try:
-        return bytes(system.cat_file(path, 0, size_bytes))
+        with system.open(path) as file:  # Object stores may refuse a range that passes a file's end.
+            return bytes(file.read(size_bytes))
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
         return None
 
