@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 import dask
@@ -16,6 +15,7 @@ from studies.allele_age.examples import simulate_examples
 from studies.allele_age.origin_examples import simulate_clades
 from studies.learning.trainer import fit_network
 from tmrca_dask.analyses.allele_age.model import origins, posterior
+from tmrca_dask.analyses.allele_age.model.cloud import Cloud
 from tmrca_dask.analyses.allele_age.model.posterior import (
     LEVELS,
     MEDIAN,
@@ -29,7 +29,6 @@ from tmrca_dask.core.network import Network
 BATCH_ALLELES = 500
 ORIGIN_EPOCHS = 10
 HELD_OUT_SHARE = 0.03
-STRANGE_SHARE = 0.002
 # Of each quantity's loss, and of each question's.
 QUANTITY_WEIGHTS, QUESTION_WEIGHTS = np.array([1.0, 0.5, 0.5]), np.array([2.0, 0.5, 0.5, 0.5, 0.5])
 Examples = Mapping[str, np.ndarray]
@@ -172,11 +171,7 @@ def loss_gradient(outputs: np.ndarray, truths: np.ndarray, answers: np.ndarray) 
 def _finish(networks: list[Network], examples: Examples, kind: str) -> Ensemble:
     """Adds the measure of strangeness, and prints the errors on the simulations that were held out."""
     summaries, first = examples["summaries"], _held_out(examples)
-    ensemble = Ensemble(networks, np.eye(summaries.shape[1]), float(logit(examples["sweep"].mean())))
-    scores = ensemble.unclipped_scores(summaries[:100_000])
-    whitening = np.linalg.cholesky(np.linalg.inv(np.cov(scores.T) + 0.01 * np.eye(scores.shape[1])))
-    whitening /= np.quantile(np.linalg.norm(scores @ whitening, axis=1), 1 - STRANGE_SHARE)
-    ensemble = replace(ensemble, whitening=whitening)
+    ensemble = Ensemble(networks, Cloud.of(summaries[:50_000]), float(logit(examples["sweep"].mean())))
     quantiles = ensemble(summaries[:first]).quantiles
     for index, name in enumerate(QUANTITIES):
         for label, is_sweep in (("sweeps", 1), ("neutral", 0)):

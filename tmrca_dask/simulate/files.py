@@ -5,7 +5,7 @@ import gzip
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple, fields
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +18,12 @@ from tmrca_dask.simulate.scenario import REFERENCE, Scenario, Simulated, Truth
 ANCESTRAL, DERIVED = "A", "G"
 RECORD, JOB = "simulation.json", "job.yaml"
 ROWS_AT_ONCE = 2_000
+TRUTH_COLUMNS = [field.name for field in fields(Truth) if not field.name.startswith("origin_")]
 HEADERS = {
     "samples.tsv": ("sample", "population"),
     "map.txt": ("Chromosome", "Position(bp)", "Rate(cM/Mb)", "Map(cM)"),
     "variants.tsv": ("variant", "population"),
-    "truth.tsv": ("variant", "contig", *(field.name for field in fields(Truth))),
+    "truth.tsv": ("variant", "contig", *TRUTH_COLUMNS),
     "truth_loci.tsv": ("contig", "start", "end", "group", "tmrca_generations"),
 }
 
@@ -50,7 +51,8 @@ def write_inputs(
         for truth in simulated.truths:
             variant = f"{contig}:{truth.position}:{DERIVED}"
             tables["variants.tsv"].append((variant, truth.population))
-            values = (round(value, 4) if isinstance(value, float) else value for value in astuple(truth))
+            known = (getattr(truth, name) for name in TRUTH_COLUMNS)
+            values = (round(value, 4) if isinstance(value, float) else value for value in known)
             tables["truth.tsv"].append((variant, contig, *values))
         if loci := simulated.loci:
             for start, end, times in zip(

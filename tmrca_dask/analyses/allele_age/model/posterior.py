@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, ndtr, ndtri
 
+from tmrca_dask.analyses.allele_age.model.cloud import Cloud
 from tmrca_dask.analyses.allele_age.model.summaries.focus import Focus
 from tmrca_dask.analyses.allele_age.model.summaries.vector import Summaries
 from tmrca_dask.core.network import Network
@@ -41,14 +42,13 @@ class Prediction(NamedTuple):
     probabilities: np.ndarray
     """[alleles, QUESTIONS]. That of a sweep is at even prior odds."""
     strangeness: np.ndarray
-    """The summaries' distance from the simulations'. One simulation in 500 is beyond 1."""
+    """The summaries' distance from the simulations', of which few are beyond 1."""
 
 
 @dataclass(frozen=True)
 class Ensemble:
     networks: Sequence[Network]
-    whitening: np.ndarray
-    """Takes standard scores to a vector whose length is their Mahalanobis distance, as `strangeness`."""
+    cloud: Cloud
     sweep_log_odds: float
     """Among the simulations."""
 
@@ -57,27 +57,22 @@ class Ensemble:
         each = np.sort(outputs[..., : -len(QUESTIONS)].reshape(*outputs.shape[:2], -1, len(LEVELS)))
         logits = outputs[..., -len(QUESTIONS) :].mean(axis=0)
         logits[:, 0] -= self.sweep_log_odds
-        strangeness = np.linalg.norm(self.unclipped_scores(summaries) @ self.whitening, axis=1)
-        return Prediction(each.mean(axis=0), expit(logits), strangeness)
-
-    def unclipped_scores(self, summaries: np.ndarray) -> np.ndarray:
-        return (summaries.astype(np.float32) - self.networks[0].centre) / self.networks[0].scale
+        return Prediction(each.mean(axis=0), expit(logits), self.cloud.strangeness(summaries))
 
     def arrays(self, prefix: str) -> dict[str, np.ndarray]:
         found = {
-            f"{prefix}/whitening": self.whitening.astype(np.float16),
-            f"{prefix}/sweep_log_odds": np.array(self.sweep_log_odds),
+            f"{prefix}/{name}": values.astype(np.float16) for name, values in self.cloud._asdict().items()
         }
         for index, network in enumerate(self.networks):
             found |= network.arrays(f"{prefix}/{index}/")
-        return found
+        return found | {f"{prefix}/sweep_log_odds": np.array(self.sweep_log_odds)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], prefix: str) -> "Ensemble":
         count = sum(name.startswith(f"{prefix}/") and name.endswith("/centre") for name in arrays)
         return cls(
             [Network.from_arrays(arrays, f"{prefix}/{index}/") for index in range(count)],
-            arrays[f"{prefix}/whitening"].astype(np.float32),
+            Cloud(*(arrays[f"{prefix}/{name}"].astype(np.float32) for name in Cloud._fields)),
             float(arrays[f"{prefix}/sweep_log_odds"]),
         )
 
