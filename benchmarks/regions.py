@@ -62,8 +62,9 @@ def relate(folder: Path, simulated: Simulated, recombination_rate: float) -> Dat
     people = "".join(f"p{index} p{index} 0\n" for index in range(calls.shape[1] // 2))
     (folder / "in.sample").write_text(f"ID_1 ID_2 missing\n0 0 0\n{people}")
     (folder / "in.map").write_text(f"pos rate map\n0 {rate} 0\n{10**7} {rate} {10 * rate}\n")
-    command = f"Relate --mode All -m {RATE} -N {2 * SIZE} --haps in.haps --sample in.sample --map in.map -o
-    out --seed 1" start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    files = "--haps in.haps --sample in.sample --map in.map -o out"
+    command = f"Relate --mode All -m {RATE} -N {2 * SIZE} --seed 1 {files}"
+    start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
     seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - start
     table = pd.read_csv(folder / "out.mut", sep=";", index_col=False).query("age_begin > 0")

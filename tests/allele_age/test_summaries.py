@@ -55,7 +55,7 @@ def test_shared_lengths_end_at_the_second_opposite_homozygote(arrays):
             [*opposite[opposite > 0]] + [offset_bp[-1]] * 2,
         )
         expected.append((right[1] - left[-2]) * 1e-8 * (1 + columns.MUTABILITY_SHARE))
-    found = np.exp(columns.shared_log_lengths(focus.packed, people, *focus.flanks))
+    found = np.exp(columns.shared_log_lengths(focus.packed, people[None], focus.flanks, np.array([-1]))[0])
     np.testing.assert_allclose(np.sort(found), np.sort(expected), rtol=1e-3)
 
 

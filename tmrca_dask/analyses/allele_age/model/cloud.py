@@ -50,4 +50,4 @@ class Cloud(NamedTuple):
 def _normal_scores(knots: np.ndarray, summaries: np.ndarray) -> np.ndarray:
     # In the precision of the simulations' own, so that a value which many of them share is a tie here too.
     values = summaries.astype(np.float16).astype(np.float32)[:, None]
-    return _NORMAL_SCORES[np.sum(values > knots, axis=1) + np.sum(values >= knots, axis=1)]
+    return _NORMAL_SCORES[((values > knots).view(np.uint8) + (values >= knots)).sum(axis=1, dtype=np.uint8)]

@@ -7,7 +7,6 @@ from tmrca_dask.analyses.allele_age.model.summaries.focus import (
     MINOR,
     PEOPLE,
     Focus,
-    flanks_at,
     log_rate,
     shared_log_lengths,
 )
@@ -16,6 +15,7 @@ from tmrca_dask.core.jit import kernel
 
 LINKAGE_RHO = np.array([1.5, 6.0, 24.0, 96.0])
 LINKAGE_SITES, CONTROLS, CONTROL_PEOPLE, SHARING_PEOPLE = 120, 8, 9, 20
+SHARING_PLACES = np.array([0.12, 0.3, 0.7, 0.88])
 FREQUENCY_CLASSES = np.array([0.02, 0.04, 0.07, 0.12, 0.25])
 
 
@@ -60,16 +60,14 @@ def linkage_summaries(focus: Focus) -> list[np.ndarray]:
     _add_linkage(packed, common, everyone, LINKAGE_RHO / (4 * focus.effective_size), squares)
 
     others = np.concatenate(focus.people)[:SHARING_PEOPLE]
-    sharing = [shared_log_lengths(packed, others, *focus.near)]
-    for share in (0.12, 0.3, 0.7, 0.88) if len(common) else ():
-        flanks = flanks_at(packed, int(common[int(share * len(common))]), focus.near)
-        sharing.append(shared_log_lengths(packed, others, *flanks))
-    lengths = np.sort(np.concatenate([*sharing[1:], -np.log([age])])) + np.log(age)
+    rows = np.append(-1, common[(SHARING_PLACES * len(common)).astype(int)] if len(common) else common)
+    sharing = shared_log_lengths(packed, np.tile(others, (len(rows), 1)), focus.near, rows) + np.log(age)
+    lengths = np.sort(np.append(sharing[1:], 0.0))
     controls = _control_log_ages(focus, haplotypes) - np.log(age)
     return [
         np.log((squares[0] + 0.1) / (squares[1] + 1)),
         lengths[(np.array([0.1, 0.5, 0.8, 0.95, 0.99]) * len(lengths)).astype(int)],
-        np.array([sharing[0].mean() + np.log(age) if len(others) > 1 else 0, len(controls)]),
+        np.array([sharing[0].mean() if len(others) > 1 else 0, len(controls)]),
         np.array([controls.mean(), controls.min(), controls.max()]) if len(controls) else np.zeros(3),
     ]
 
@@ -84,13 +82,14 @@ def _control_log_ages(focus: Focus, haplotypes: int) -> np.ndarray:
     pair = slice(0, 2) if len(focus.people[0]) > len(focus.people[2]) else slice(1, 3)
     first, second = frequency[pair]
     rows = rows[np.abs(first - second) < 0.5 * np.maximum(first, second) + 2 / wanted**2]
-    ages = []
-    for row in focus.rows.start + rows[len(rows) // (2 * CONTROLS) :: len(rows) // CONTROLS + 1]:
-        has = (packed.minor_along[:, row >> 6] >> np.uint64(row & 63)) & np.uint64(1)
-        holders = np.flatnonzero(((has[::2] | has[1::2]) > 0) & (focus.dosage >= 0))[:CONTROL_PEOPLE]
-        if len(holders) > 1:
-            ages.append(shared_log_lengths(packed, holders, *flanks_at(packed, int(row), focus.near)).mean())
-    return np.log(2) - np.array(ages)
+    rows = focus.rows.start + rows[len(rows) // (2 * CONTROLS) :: len(rows) // CONTROLS + 1]
+    bits = (packed.minor_along[:, rows >> 6] >> (rows & 63).astype(np.uint64)).T & np.uint64(1)
+    holds = ((bits[:, ::2] | bits[:, 1::2]) > 0) & (focus.dosage >= 0)
+    holders = np.argsort(~holds, axis=1, kind="stable")[:, :CONTROL_PEOPLE]
+    holders = np.where(np.take_along_axis(holds, holders, axis=1), holders, -1)
+    enough = holders[:, 1] >= 0
+    lengths = shared_log_lengths(packed, np.ascontiguousarray(holders[enough]), focus.near, rows[enough])
+    return np.log(2) - np.nansum(lengths, axis=1) / np.isfinite(lengths).sum(axis=1)
 
 
 @kernel(allocates=False)

@@ -56,7 +56,7 @@ class Focus:
     @cached_property
     def pilot_lengths(self) -> np.ndarray:
         people = np.flatnonzero(self.dosage > 0)[:PILOT_PEOPLE]
-        return shared_log_lengths(self.packed, people, *self.flanks)
+        return shared_log_lengths(self.packed, people[None], self.flanks, np.array([-1]))[0]
 
     @cached_property
     def pilot_generations(self) -> float:
@@ -124,32 +124,18 @@ class Focus:
         )
 
 
-def flanks_at(packed: Packed, row: int, within: tuple[Flank, Flank]) -> tuple[Flank, Flank]:
-    """The flanks of another site, in the same data."""
-    morgans, mutability = float(packed.morgans[row]), float(packed.mutability[row])
-    left, right = (
-        Flank(
-            row + flank.step,
-            flank.stop,
-            flank.step,
-            morgans,
-            mutability,
-            flank.end_morgans + flank.step * (flank.site_morgans - morgans),
-            flank.end_mutability + flank.step * (flank.site_mutability - mutability),
-        )
-        for flank in within
-    )
-    return left, right
-
-
-def shared_log_lengths(packed: Packed, people: np.ndarray, left: Flank, right: Flank) -> np.ndarray:
-    """For each two people, the span between their second opposite homozygotes on either side.
+def shared_log_lengths(
+    packed: Packed, people: np.ndarray, flanks: tuple[Flank, Flank], rows: np.ndarray
+) -> np.ndarray:
+    """[rows, pairs]: for each two people, the span between their second opposite homozygotes on either side.
 
     They can share no haplotype across such a site. The second is taken as the first may be a wrong call.
+    `people` is [rows, people], and a pair with a person of -1 gets NaN. A row of -1 is the allele's own site.
     """
-    lengths = np.full(len(people) * (len(people) - 1) // 2, 1e-9)
-    for flank in (left, right):
-        _add_shared_lengths(packed, people, flank, lengths)
+    count = people.shape[1]
+    lengths = np.full((len(rows), count * (count - 1) // 2), 1e-9)
+    for flank in flanks:
+        _add_shared_lengths(packed, people, flank, rows, lengths)
     return np.log(lengths)
 
 
@@ -173,26 +159,40 @@ def _reach(packed: Packed, flank: Flank, furthest: float) -> int:
 
 
 @kernel(allocates=False)
-def _add_shared_lengths(packed: Packed, people: np.ndarray, flank: Flank, lengths: np.ndarray) -> None:
-    minor, called, step, pair = packed.minor_along, packed.called_along, flank.step, 0
-    for i in range(len(people)):
-        for j in range(i):
-            a, b, seen, length = 2 * people[i], 2 * people[j], 0, end_distance(flank)
-            word, wanted = flank.start >> 6, beyond(flank.start, step)
-            while seen < 2 and (flank.stop - flank.start) * step > 0:
-                opposite = wanted & (minor[a, word] ^ minor[b, word])
-                opposite &= ~((minor[a, word] ^ minor[a + 1, word]) | (minor[b, word] ^ minor[b + 1, word]))
-                opposite &= called[a, word] & called[a + 1, word] & called[b, word] & called[b + 1, word]
-                while opposite and seen < 2:
-                    bit = lowest(opposite) if step > 0 else highest(opposite)
-                    opposite, seen = opposite ^ (ONE << np.uint64(bit)), seen + 1
-                    if seen == 2 and (flank.stop - 64 * word - bit) * step > 0:
-                        length = distance(packed, flank, 64 * word + bit)
-                if word == (flank.stop - step) >> 6:
-                    break
-                word, wanted = word + step, ALL
-            lengths[pair] += length
-            pair += 1
+def _add_shared_lengths(
+    packed: Packed, people: np.ndarray, flank: Flank, rows: np.ndarray, lengths: np.ndarray
+) -> None:
+    minor, called, step, stop = packed.minor_along, packed.called_along, flank.step, flank.stop
+    for index in range(len(rows)):
+        start, pair, centre = flank.start, 0, flank.site_morgans + MUTABILITY_SHARE * flank.site_mutability
+        end = centre + step * end_distance(flank)
+        if rows[index] >= 0:
+            start, centre = rows[index] + step, _place(packed, rows[index])
+        for i in range(people.shape[1]):
+            for j in range(i):
+                a, b, seen, far = 2 * people[index, i], 2 * people[index, j], 0, end
+                word, wanted = start >> 6, beyond(start, step)
+                while seen < 2 and (stop - start) * step > 0 and a >= 0:
+                    opposite = wanted & (minor[a, word] ^ minor[b, word])
+                    opposite &= ~(
+                        (minor[a, word] ^ minor[a + 1, word]) | (minor[b, word] ^ minor[b + 1, word])
+                    )
+                    opposite &= called[a, word] & called[a + 1, word] & called[b, word] & called[b + 1, word]
+                    while opposite and seen < 2:
+                        bit = lowest(opposite) if step > 0 else highest(opposite)
+                        opposite, seen = opposite ^ (ONE << np.uint64(bit)), seen + 1
+                        if seen == 2 and (stop - 64 * word - bit) * step > 0:
+                            far = _place(packed, 64 * word + bit)
+                    if word == (stop - step) >> 6:
+                        break
+                    word, wanted = word + step, ALL
+                lengths[index, pair] += abs(far - centre) if a >= 0 else np.nan
+                pair += 1
+
+
+@kernel(inline=True)
+def _place(packed: Packed, site: int) -> float:
+    return packed.morgans[site] + MUTABILITY_SHARE * packed.mutability[site]
 
 
 @kernel(allocates=False)
