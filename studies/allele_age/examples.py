@@ -18,6 +18,7 @@ from tmrca_dask.analyses.allele_age.model.summaries.vector import (
     summarise,
     trusted_sites,
 )
+from tmrca_dask.analyses.allele_age.origins import FEWEST_IN_ORIGIN
 from tmrca_dask.coalescent.bits import pack
 from tmrca_dask.coalescent.site import Flank
 
@@ -30,11 +31,19 @@ POOLED_DRIFT, DIVERGED_DRIFT = 0.03, 0.1
 def simulate_examples(seed: int, batch: int, alleles: int) -> dict[str, np.ndarray]:
     rng = np.random.default_rng([seed, batch])
     chance, neutral = Chance(rng), neutral_haplotypes(min(alleles // 20 + 1, 30), rng)
-    rows = [
-        row
-        for _ in range(alleles)
-        for row in _views(chance, draw_allele(chance, chance(SWEEP_SHARE)), neutral)
-    ]
+    drawn = (draw_allele(chance, chance(SWEEP_SHARE)) for _ in range(alleles))
+    return _columns([row for allele in drawn for row in _views(chance, allele, neutral)])
+
+
+def simulate_origins(seed: int, batch: int, alleles: int) -> dict[str, np.ndarray]:
+    """Single origins of alleles that arose several times."""
+    rng = np.random.default_rng([seed, batch, 2])
+    chance, neutral = Chance(rng), neutral_haplotypes(min(alleles // 20 + 1, 30), rng)
+    drawn = (draw_allele(chance, is_sweep=True, recurs=True) for _ in range(alleles))
+    return _columns([row for allele in drawn for row in _origin_views(chance, allele, neutral)])
+
+
+def _columns(rows: list[dict[str, object]]) -> dict[str, np.ndarray]:
     found = {
         name: np.array(np.broadcast_arrays(*(row[name] for row in rows)), np.float32) for name in rows[0]
     }
@@ -131,7 +140,6 @@ def _views(chance: Chance, allele: Allele, neutral: Neutral) -> Iterator[dict[st
     if not (simulated := Simulated.draw(chance, allele, neutral)):
         return
     population, selection, tmrca = allele.population, allele.selection, simulated.simulation.tmrca_generations
-    is_pooled = population.reference < 0 and population.drift > POOLED_DRIFT
     for _ in range(VIEWS):
         flaws = draw_flaws(chance, len(allele.derived) // 2)
         error = flaws.error * chance.near(0.5) if flaws.error and chance(0.5) else 1e-4
@@ -148,6 +156,7 @@ def _views(chance: Chance, allele: Allele, neutral: Neutral) -> Iterator[dict[st
             population.reference >= 0,
         )
         summaries, pilot = summarise(focus, stated, phased=not simulated.is_finished), focus.pilot_generations
+        answers = _answers(allele, simulated, flaws)
         yield {
             "genotypes": summaries.genotypes,
             "haplotypes": np.nan if simulated.is_finished else summaries.haplotypes,
@@ -156,14 +165,52 @@ def _views(chance: Chance, allele: Allele, neutral: Neutral) -> Iterator[dict[st
             if simulated.arose_once
             else np.nan,
             "selection": np.log(selection.advantage[0] * pilot)
-            if allele.is_plain and not is_pooled
+            if allele.is_plain and not answers["pooled"]
             else np.nan,
-            "sweep": allele.is_sweep,
-            "rare_variants_missing": flaws.least_frequency * len(simulated.dated) >= 1,
-            "clocks_disagree": simulated.window.clocks_disagree,
-            "diverged_panel": population.reference >= 0 and population.drift > DIVERGED_DRIFT,
-            "pooled": is_pooled,
+            **answers,
         }
+
+
+def _origin_views(chance: Chance, allele: Allele, neutral: Neutral) -> Iterator[dict[str, object]]:
+    if (
+        allele.is_ancestral
+        or allele.population.reference >= 0
+        or not (simulated := Simulated.draw(chance, allele, neutral))
+    ):
+        return
+    simulation, flaws = simulated.simulation, draw_flaws(chance, len(allele.derived) // 2)
+    sizes = np.bincount(simulation.origin[simulation.origin >= 0])
+    if len(sizes) < 2 or not (whole := simulated.focus(flaws, chance.rng)):
+        return
+    for origin in chance.rng.permutation(
+        np.flatnonzero((sizes >= FEWEST_IN_ORIGIN) & (sizes < len(whole.alleles) - 2))
+    )[:3]:
+        frequency = whole.frequency * sizes[origin] / sizes.sum()
+        alleles = choose_people(
+            (simulation.origin == origin).astype(np.int8), MOST_CARRIERS, MOST_NON_CARRIERS
+        )
+        focus = replace(whole, alleles=alleles, frequency=frequency)
+        summaries = summarise(focus, Stated(other_origins=whole.frequency - frequency), phased=True)
+        tmrca, mutation_age = np.log(simulation.origin_generations[origin] / focus.pilot_generations)
+        yield {
+            "genotypes": summaries.genotypes,
+            "haplotypes": summaries.haplotypes,
+            "tmrca": tmrca,
+            "mutation_age": mutation_age,
+            "selection": np.nan,
+            **_answers(allele, simulated, flaws),
+        }
+
+
+def _answers(allele: Allele, simulated: Simulated, flaws: Flaws) -> dict[str, bool]:
+    population = allele.population
+    return {
+        "sweep": allele.is_sweep,
+        "rare_variants_missing": flaws.least_frequency * len(simulated.dated) >= 1,
+        "clocks_disagree": simulated.window.clocks_disagree,
+        "diverged_panel": population.reference >= 0 and population.drift > DIVERGED_DRIFT,
+        "pooled": population.reference < 0 and population.drift > POOLED_DRIFT,
+    }
 
 
 def _stated_size(allele: Allele) -> float:

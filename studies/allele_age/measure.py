@@ -71,7 +71,8 @@ def date(
 
 
 def measure_origins(folder: Path, condition: Condition, seed: int, run: int) -> list[Row]:
-    """A row for the run, and one for each origin that was found and is mostly a true one."""
+    """A row for the run, and one for each origin that was found, unless it is mostly one too small to
+    count."""
     scenario, simulated = genomes(folder, condition, run, seed)
     found = date(condition, scenario, simulated, simulated.truths[0], "calibrated", run)
     members = [list(each) for truth in simulated.truths for each in truth.origin_columns]
@@ -86,9 +87,10 @@ def measure_origins(folder: Path, condition: Condition, seed: int, run: int) -> 
         main = np.bincount(true[found.origin == number]).argmax()
         if main in counted:
             right += np.count_nonzero(true[found.origin == number] == main)
-            rows.append(_errors("age", [age.get(column) for column in QUANTITIES["age"]], heights[main]))
+            errors = _errors("age", [age.get(column) for column in QUANTITIES["age"]], heights[main])
+            rows.append(errors | {"origin_carriers": len(members[main])})
     whole = {
-        "count_right": float(np.sum(np.bincount(found.origin)[1:] >= COUNTED_CARRIERS - 1) == len(counted)),
+        "count_right": float(len(rows) == len(counted)),
         "carriers": np.isin(true, counted).sum(),
         "placed": np.count_nonzero(found.origin[np.isin(true, counted)]),
         "placed_right": right,

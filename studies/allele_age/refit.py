@@ -11,8 +11,9 @@ from distributed import Client
 from scipy.special import expit, logit
 from threadpoolctl import threadpool_limits
 
-from studies.allele_age.examples import simulate_examples
+from studies.allele_age.examples import simulate_examples, simulate_origins
 from studies.allele_age.origin_examples import simulate_clades
+from studies.allele_age.prior import SWEEP_SHARE
 from studies.learning.trainer import fit_network
 from tmrca_dask.analyses.allele_age.model import origins, posterior
 from tmrca_dask.analyses.allele_age.model.cloud import Cloud
@@ -27,6 +28,7 @@ from tmrca_dask.analyses.allele_age.model.posterior import (
 from tmrca_dask.core.network import Network
 
 BATCH_ALLELES = 500
+ALLELES_PER_RECURRENT = 16
 ORIGIN_EPOCHS = 10
 HELD_OUT_SHARE = 0.03
 # Of each quantity's loss, and of each question's.
@@ -64,10 +66,9 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _refit_ages(options: argparse.Namespace) -> Examples:
-    paths, run = (
-        _batches(simulate_examples, "alleles", options.alleles, options),
-        f"{options.alleles}-{options.epochs:g}",
-    )
+    paths = _batches(simulate_examples, "alleles", options.alleles, options)
+    paths += _batches(simulate_origins, "origins", options.alleles // ALLELES_PER_RECURRENT, options)
+    run = f"{options.alleles}-{options.epochs:g}"
     fits = {
         kind: [
             dask.delayed(_fit)(
@@ -134,6 +135,8 @@ def _read(paths: list[Path], kind: str) -> Examples:
     found["summaries"] = np.hstack([genotypes, haplotypes]) if kind == "phased" else genotypes
     # A finished sweep has no summaries of haplotypes.
     whole = np.isfinite(found["summaries"]).all(axis=1)
+    # Origins need phase. Their summary is the last of the genotypes'.
+    whole &= (genotypes[:, -1] == 0) | (kind == "phased")
     return {name: values[whole] for name, values in found.items()}
 
 
@@ -171,7 +174,9 @@ def loss_gradient(outputs: np.ndarray, truths: np.ndarray, answers: np.ndarray) 
 def _finish(networks: list[Network], examples: Examples, kind: str) -> Ensemble:
     """Adds the measure of strangeness, and prints the errors on the simulations that were held out."""
     summaries, first = examples["summaries"], _held_out(examples)
-    ensemble = Ensemble(networks, Cloud.of(summaries[:50_000]), float(logit(examples["sweep"].mean())))
+    ensemble = Ensemble(
+        networks, Cloud.of(summaries[:: len(summaries) // 50_000 + 1]), float(logit(SWEEP_SHARE))
+    )
     quantiles = ensemble(summaries[:first]).quantiles
     for index, name in enumerate(QUANTITIES):
         for label, is_sweep in (("sweeps", 1), ("neutral", 0)):

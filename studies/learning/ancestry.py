@@ -52,6 +52,8 @@ class Events(NamedTuple):
     """At the site, of the sampled non-carriers and of the carriers that `dated` marks."""
     origin: np.ndarray
     """For each sampled carrier, a number that those from one mutation share."""
+    origin_generations: np.ndarray
+    """[origins, 2]: each one's TMRCA, and the age of its mutation."""
 
 
 @kernel
@@ -77,10 +79,10 @@ def trace_ancestry(
     members, count = np.empty((groups, MOST_LINEAGES), np.int32), np.zeros(groups, np.int64)
     free, spare, slots = np.empty(MOST_LINEAGES, np.int32), 0, n
     what, where = np.empty((MOST_EVENTS, 3), np.int32), np.empty((MOST_EVENTS, 2))
-    # The samples' numbers below each lineage at the site, and a union-find over them for origins.
-    below, tmrca = np.zeros((MOST_LINEAGES, 2), np.int32), np.zeros(2)
+    # The dated samples below each lineage at the site. `tmrca` has each allele's, and then each clade's.
+    below, tmrca = np.zeros((MOST_LINEAGES, 2), np.int32), np.zeros(2 + n)
     leader, origin, arisen = np.empty(MOST_LINEAGES, np.int32), np.full(n, -1), 0
-    clade = np.arange(n)
+    clade, arose = np.arange(n), np.zeros((n, 2))
     low, high = sequence.morgans[0], sequence.morgans[-1]
     for i in range(n):
         span[i, LEFT], span[i, RIGHT], span[i, SINCE] = low, high, 0.0
@@ -183,7 +185,7 @@ def trace_ancestry(
                 cut = low + choice
                 if span[a, LEFT] < cut < span[a, RIGHT]:
                     if slots == MOST_LINEAGES or clock[1] > MOST_EVENTS - 2 * MOST_LINEAGES:
-                        return Events(what[:0], where[:0], 0, tmrca, origin)
+                        return Events(what[:0], where[:0], 0, tmrca, origin, arose)
                     _mutate(span, a, now, clock, sequence, what, where, rng)
                     if spare:
                         spare -= 1
@@ -213,6 +215,7 @@ def trace_ancestry(
                     for sample in range(n):
                         if clade[sample] == leader[a] and carries[sample] and origin[sample] < 0:
                             origin[sample] = arisen
+                    arose[min(arisen, n - 1), 0], arose[min(arisen, n - 1), 1] = tmrca[2 + leader[a]], now
                     arisen += 1
             elif k > 1:
                 j = min(int((choice - width - leaving[group]) / (0.5 * joining[group])), k - 2)
@@ -229,7 +232,9 @@ def trace_ancestry(
             _mutate(span, a, now, clock, sequence, what, where, rng)
             _log(what, where, clock, ROOT, a, 0, span[a, FROM], span[a, TO])
     logged = int(clock[1])
-    return Events(what[:logged], where[:logged], slots if logged < MOST_EVENTS - 1 else 0, tmrca, origin)
+    return Events(
+        what[:logged], where[:logged], slots if logged < MOST_EVENTS - 1 else 0, tmrca[:2], origin, arose
+    )
 
 
 @kernel(inline=True)
@@ -330,6 +335,8 @@ def _merge_site(
         return 0
     if below[a, 0] + below[a, 1] == 0:
         leader[a] = leader[b]
+    else:
+        tmrca[2 + leader[a]] = now
     for sample in range(len(clade)):
         if clade[sample] == leader[b]:
             clade[sample] = leader[a]

@@ -29,6 +29,7 @@ class Simulation(NamedTuple):
     tmrca_generations: np.ndarray
     """Of the dated non-carriers, and of the dated carriers."""
     origin: np.ndarray
+    origin_generations: np.ndarray
     site_generations: np.ndarray
     """The rough age of each site's mutation, and infinity for one that was copied."""
 
@@ -88,7 +89,9 @@ def simulate_region(
     rows = np.append(np.full(len(place) - len(rows), -1), rows)[order]
     calls = replay(events, len(deme), place[order], rows, neutral.bits, rng)
     ages = np.append(events.where[events.what[:, 0] == MUTATE, 1], np.full(len(copied), np.inf))
-    return Simulation(calls, place[order], events.tmrca_generations, events.origin, ages[order])
+    return Simulation(
+        calls, place[order], events.tmrca_generations, events.origin, events.origin_generations, ages[order]
+    )
 
 
 def _mutations(events: Events) -> np.ndarray:

@@ -61,8 +61,8 @@ class Locus:
     """A scan's finished sweep, of which everyone counts as a carrier."""
     rivals: Sequence[Rival] = ()
     first_flank_bp: int = FIRST_FLANK_BP
-    known_frequency: float | None = None
-    """Where `alleles` leaves some haplotypes out."""
+    other_origins: float = 0.0
+    """Their frequency, where the carriers are one origin."""
 
     @cached_property
     def carriers(self) -> np.ndarray:
@@ -78,7 +78,7 @@ class Locus:
 
     @property
     def frequency(self) -> float:
-        return self.known_frequency or len(self.carriers) / max(self.called, 1)
+        return len(self.carriers) / max(self.called, 1)
 
     @property
     def has_reference(self) -> bool:

@@ -119,18 +119,15 @@ def _tree(haplotypes: _Haplotypes, sampled: np.ndarray) -> dict[str, np.ndarray]
 def date_origin(locus: Locus, origins: Origins, number: int, population: np.ndarray) -> Replicate | None:
     """As an allele of its own, in the populations where it is found. `population` numbers each column's."""
     members = origins["column"][origins["origin"] == number]
-    alleles = locus.alleles.copy()
-    # Other origins swept too, so they stand for the background only where a person has both, or nothing else
-    # can.
-    alleles[origins["column"]] = -1 if np.count_nonzero(alleles == 0) >= FEWEST_CARRIERS else 0
-    alleles[np.intersect1d(members ^ 1, origins["column"])] = 0
-    alleles[members] = 1
-    where = np.isin(population, population[members])
+    alleles, where = locus.alleles.copy(), np.isin(population, population[members])
+    alleles[origins["column"]] = np.where(origins["origin"] < 0, -1, origins["origin"] == number)
+    others = np.count_nonzero(where & (alleles == 0) & (locus.alleles == 1)) / np.count_nonzero(
+        where & (alleles >= 0)
+    )
     has_own = np.count_nonzero(where & (alleles == 0)) >= FEWEST_CARRIERS
-    frequency = len(members) / np.count_nonzero(where & (locus.alleles >= 0))
-    in_reference = where if has_own and not locus.has_reference else locus.in_reference
+    in_reference = where if has_own and (others or not locus.has_reference) else locus.in_reference
     alone = replace(
-        locus, alleles=alleles, in_population=where, in_reference=in_reference, known_frequency=frequency
+        locus, alleles=alleles, in_population=where, in_reference=in_reference, other_origins=others
     )
     try:
         alone.check_counts()

@@ -68,7 +68,13 @@ def date(locus: Locus, replicate: int, rng: np.random.Generator, with_evidence: 
         raise Skip(
             "nobody in the `reference` lacks the allele on both haplotypes, and without phase that is needed"
         )
-    stated = Stated(method.genotype_error, conditions.effective_size, locus.is_ancestral, locus.has_reference)
+    stated = Stated(
+        method.genotype_error,
+        conditions.effective_size,
+        locus.is_ancestral,
+        locus.has_reference,
+        locus.other_origins,
+    )
     while True:
         view = View.read(locus, people.ravel(), reach)
         phased = conditions.phased and not locus.is_finished

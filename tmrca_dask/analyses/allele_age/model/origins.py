@@ -25,7 +25,7 @@ WEIGHTS = "origin_weights.npz"
 SAMPLED_CARRIERS, NON_CARRIERS, MOST_CLADES, PROBES = 80, 96, 9, 2
 FEWEST_IN_CLADE = 3
 # Two sets of clades are apart if that is at least this probable, and are in doubt within the range.
-APART, DOUBTFUL = 0.6, (0.25, 0.85)
+APART, DOUBTFUL = 0.7, (0.3, 0.85)
 # A carrier is placed in the origin to which it is nearest, by this margin in log time, unless it is both so
 # much older than that origin and this old in units of 2N.
 PLACING_MARGIN, STRAY_MARGIN, STRAY_LOG_TIME = 0.3, 1.0, np.log(0.05)

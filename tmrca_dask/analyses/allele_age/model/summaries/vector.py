@@ -36,6 +36,8 @@ class Stated(NamedTuple):
     effective_size: float | None = None
     is_ancestral: bool = False
     has_reference: bool = False
+    other_origins: float = 0.0
+    """Their frequency, where one origin is dated as if the rest lacked the allele."""
 
 
 class Summaries(NamedTuple):
@@ -79,6 +81,7 @@ def summarise(focus: Focus, stated: Stated, phased: bool) -> Summaries:
         *genotype_tract_summaries(focus, genotype_walks),
         *genotype_profiles(focus, rings),
         *homozygote_summaries(focus, shared),
+        np.sqrt([stated.other_origins]),
     ]
     if not phased:
         left, right = (walk.running_off for walk in genotype_walks)
