@@ -156,7 +156,9 @@ def _fit(path: Path, batches: list[Path], kind: str, epochs: float, seed: tuple[
             OUTPUTS,
             lambda outputs, rows: loss_gradient(outputs, truths[rows], answers[rows]),
             np.random.default_rng(seed),
+            hidden=(192, 128, 128, 128),
             epochs=epochs,
+            decay=0.6,
         )
         _save(path, network.arrays(""))
     return Network.from_arrays(dict(np.load(path)), "")

@@ -123,7 +123,6 @@ def test_a_stated_error_rate_leaves_out_what_wrong_calls_could_make(sweep):
     assert aware.tmrca_low_generations < sweep[1].tmrca_generations < aware.tmrca_high_generations
 
 
-@pytest.mark.skip
 def test_data_unlike_any_genome_is_flagged(sweep):
     run, truth = sweep
     shuffled = np.random.default_rng(1).permuted(run.haplotypes, axis=1)

@@ -228,8 +228,7 @@ class Targets:
     def _rivals(self) -> dict[tuple[str, str], list[Rival]]:
         """The likeliest other sites of each of a scan's candidates."""
         rivals = defaultdict(list)
-        has_sites = self._scan and any("finished" in batch.column_names for batch in self._scan("candidates"))
-        batches = self._scan("candidate_sites") if self._scan and has_sites else ()
+        batches = self._scan("candidate_sites") if self._scan else ()
         for row in (row for batch in batches for row in batch.to_pylist()):
             candidate = parse_variant(row["candidate"])
             if candidate.allele and row["variant"] != row["candidate"] and row["rank"] <= MOST_RIVALS + 1:

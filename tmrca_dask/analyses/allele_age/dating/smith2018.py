@@ -4,10 +4,11 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age import flags
 from tmrca_dask.analyses.allele_age.dating.evidence import star_evidence, wanted_ess
-from tmrca_dask.analyses.allele_age.dating.interface import TMRCA, DatingModel, Estimate, Replicate
+from tmrca_dask.analyses.allele_age.dating.interface import TMRCA, DatingModel, Estimate, Evidence, Replicate
 from tmrca_dask.analyses.allele_age.locus import NO_SITES, Locus
 from tmrca_dask.analyses.allele_age.model.hmm.fit import StarModel, fit_published
 from tmrca_dask.core.errors import Skip
+from tmrca_dask.inputs.uncertainty import Uncertainty
 
 PUBLISHED_EFFECTIVE_SIZE = 10_000.0
 # Up to this many people are read once for all replicates. From more, each reads only those that it samples.
@@ -41,8 +42,8 @@ def date(locus: Locus, replicate: int, rng: np.random.Generator) -> Replicate:
     )
     if not len(region.calls):
         raise Skip(NO_SITES)
-    own_columns = (np.searchsorted(columns, each) for each in (carriers, panel))
-    fit = fit_published(region, *own_columns, model, rng, wanted_ess(replicate))
+    own_carriers, own_panel = np.searchsorted(columns, carriers), np.searchsorted(columns, panel)
+    fit = fit_published(region, own_carriers, own_panel, model, rng, wanted_ess(replicate))
     if not any(side.reach for side in fit.sides):
         raise Skip(NO_SITES)
 
@@ -58,10 +59,10 @@ def date(locus: Locus, replicate: int, rng: np.random.Generator) -> Replicate:
         "rare_variants_missing": _singleton_ratio(some_sites[:, surveyed]) < FEW_SINGLETONS,
         "site_uncertain": conditions.site_uncertain,
     }
+    evidence = star_evidence(fit, region, carriers, model.mutation_rate, replicate)
+    draws = np.sort(_widened(fit.draws, evidence, conditions.uncertainty).astype(np.float32), None)
     return Replicate(
-        posterior={
-            TMRCA: Estimate(value=fit.draws.mean(), draws=np.sort(fit.draws.astype(np.float32), None))
-        },
+        posterior={TMRCA: Estimate(value=fit.draws.mean(), draws=draws)},
         sweep_probability=None,
         flags=[flag for flag, holds in raised.items() if holds],
         effective_size=model.effective_size,
@@ -71,8 +72,18 @@ def date(locus: Locus, replicate: int, rng: np.random.Generator) -> Replicate:
         panel=len(panel),
         sites=sum(len(side.side.rows) for side in fit.sides),
         phase_switches=None,
-        evidence=star_evidence(fit, region, carriers, model.mutation_rate, replicate),
+        evidence=evidence,
     )
+
+
+def _widened(draws: np.ndarray, evidence: Evidence, doubt: Uncertainty) -> np.ndarray:
+    """For doubt about the rates. An age is events over exposure, so each rate counts by its share of that."""
+    share = evidence["tract_mutability"] / ((evidence["tract_mutability"] + evidence["tract_morgans"]) or 1)
+    log_sd = np.hypot(share * doubt.mutation_rate_log_sd, (1 - share) * doubt.recombination_log_sd)
+    logs = np.log(draws)
+    if not (log_sd and logs.std()):
+        return draws
+    return np.exp(logs.mean() + (logs - logs.mean()) * np.hypot(1, log_sd / logs.std()))
 
 
 def _singleton_ratio(calls: np.ndarray) -> float:
