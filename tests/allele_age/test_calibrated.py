@@ -123,10 +123,10 @@ def test_a_stated_error_rate_leaves_out_what_wrong_calls_could_make(sweep):
     assert aware.tmrca_low_generations < sweep[1].tmrca_generations < aware.tmrca_high_generations
 
 
-def test_data_unlike_any_genome_is_flagged(sweep):
+def test_data_unlike_the_simulations_is_flagged(sweep):
+    """Inbred lines, passed for diploids."""
     run, truth = sweep
-    shuffled = np.random.default_rng(1).permuted(run.haplotypes, axis=1)
-    found = date(replace(run, haplotypes=shuffled), truth)
+    found = date(replace(run, haplotypes=np.repeat(run.haplotypes[:, ::2], 2, axis=1)), truth)
     assert "unlike_simulations" in found.flags
     assert "unlike_simulations" not in date(*sweep).flags
     assert log_width(found) > 2 * log_width(date(*sweep))

@@ -25,6 +25,7 @@ from tmrca_dask.analyses.allele_age.model.summaries.focus import Focus
 from tmrca_dask.analyses.allele_age.model.summaries.vector import (
     MOST_CARRIERS,
     MOST_NON_CARRIERS,
+    TOLERATED_WRONG_CALLS,
     Stated,
     Summaries,
     choose_people,
@@ -89,7 +90,8 @@ def date(locus: Locus, replicate: int, rng: np.random.Generator, with_evidence: 
     result = describe(found, sites[0], focus, summaries, conditions, locus.extent, locus.is_pooled)
     result["carriers"] = int(alleles.sum())
     if with_evidence and phased:
-        has_clock = "rare_variants_missing" not in result["flags"]
+        is_trimmed = method.genotype_error * people.size >= TOLERATED_WRONG_CALLS
+        has_clock = "rare_variants_missing" not in result["flags"] and not is_trimmed
         result["evidence"] = _evidence(
             locus, people.ravel(), view, focus, summaries, has_clock, replicate, rng
         )
