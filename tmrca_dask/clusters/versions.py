@@ -12,7 +12,6 @@ from importlib import metadata
 from typing import Any
 
 import tmrca_dask
-from tmrca_dask.core.identity import source_digest
 
 # How many parts of each version must agree. Random streams, fits and compiled sums may change with a feature
 # release. Zarr is lossless, so only its major version matters.
@@ -21,6 +20,8 @@ _VERSION_PARTS = {"numpy": 2, "numba": 2, "scipy": 2, "zarr": 1}
 
 @cache
 def software() -> dict[str, str]:
+    from tmrca_dask.core.identity import source_digest  # It imports NumPy, which would delay local workers.
+
     found = {"tmrca-dask": tmrca_dask.__version__, "Python": "{}.{}".format(*sys.version_info)}
     for name, parts in _VERSION_PARTS.items():
         try:
