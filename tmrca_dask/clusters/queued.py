@@ -2,6 +2,7 @@
 
 import pickle
 from abc import abstractmethod
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +81,8 @@ class QueuedCluster(Cluster, Queue):
     def _stop(self) -> None:
         for job in list(self._dask.workers.values()):
             job.job_id = ""  # The janitor cancels them all with one command.
-        self._dask.close()
+        with suppress(Exception):  # A dead worker must not hide how the run ended.
+            self._dask.close()
 
     def _tend(self) -> int:
         if isinstance(failure := self._watchdog.failure, TmrcaError):

@@ -154,8 +154,6 @@ class Scripts:
                 raise InputError(f"{where} is {value!r}. It must be one word, without quotes or spaces.")
             if key in ("memory", "disk") and not re.search(r"[A-Za-z]", str(value)):
                 raise InputError(f"{where} would be {value} bytes. Give it a unit, as in 16GB.")
-            if key in ("cores", "processes", "job_cpu", "ncpus") and str(value).isdecimal():
-                options[key] = int(value)
             if key.endswith(_LIST_ENDINGS) and not isinstance(value, dict):
                 lines = value if isinstance(value, list) else str(value).splitlines()
                 if not all(isinstance(line, str | int | float) for line in lines):

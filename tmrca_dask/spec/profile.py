@@ -19,6 +19,7 @@ _DURATION = re.compile(
 _RECORDED_OPTIONS = frozenset(
     {"cores", "memory", "processes", "queue", "walltime", "interface", "disk", "image"}
 )
+_COUNT_OPTIONS = ("cores", "processes", "job_cpu", "ncpus")
 
 _SECRET_NAME = r"key|secret|token|passw|credential"
 # To the command's end, as HTCondor's quoting hides where a value stops.
@@ -86,6 +87,14 @@ class Profile(Model):
     @classmethod
     def _any_case(cls, kind: Any) -> Any:
         return kind.lower() if isinstance(kind, str) else kind
+
+    @field_validator("options", "driver")
+    @classmethod
+    def _read_quoted_counts(cls, options: dict[str, Any]) -> dict[str, Any]:
+        return {
+            key: int(value) if key.replace("-", "_") in _COUNT_OPTIONS and str(value).isdecimal() else value
+            for key, value in options.items()
+        }
 
     @model_validator(mode="before")
     @classmethod
