@@ -15,7 +15,7 @@ genomes: data/grch37/ALL.chr[0-9]*.genotypes.vcf.gz
 samples: data/grch37/integrated_call_samples_v3.20130502.ALL.panel
 build: GRCh37
 output: results/king-wakeley2016
-mutation_rate: 1.75e-8   # the paper's 0.7e-9 a year, at 25 years a generation
+mutation_rate: 1.75e-8   # the paper's 0.7e-9 a year. The 25 years a generation are our choice
 generation_years: 25
 mask:
   include: data/grch37/20141020.strict_mask.whole_genome.bed
@@ -25,7 +25,7 @@ analyses:
     kind: locus_tmrca
     loci: &loci {length_bp: 1000, gap_bp: 50000}
     within: individual
-    individuals: [NA19017, NA12878]   # LWK, who speak a Bantu language, and CEU
+    individuals: [NA19017, NA12878]   # our choice: LWK, who speak a Bantu language, and CEU
     robbins_bp: 900
     variance_cutoff: 0.1
 

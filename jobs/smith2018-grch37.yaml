@@ -2,7 +2,8 @@
 #
 # The five variants of Smith, Coop, Stephens and Novembre (2018), in the 20 populations of 1000 Genomes
 # outside the Americas: at the paper's settings, and again under the calibrated model.
-# The paper took its recombination rates from deCODE. This job uses HapMap's, so its ages differ somewhat.
+# The paper took one recombination rate for each variant from deCODE's map. This job uses HapMap's map,
+# so its ages differ somewhat.
 #
 # Put these in jobs/data/grch37/. From the 1000 Genomes Project, phase 3, under
 # https://ftp.1000genomes.ebi.ac.uk/vol1/ftp/release/20130502/
@@ -30,7 +31,7 @@ analyses:
       - "rs3827760:2:109513601:G"   # EDAR
       - "rs3811801:4:100244319:A"   # ADH1B
       - "rs1800414:15:28197037:C"   # OCA2
-      - "rs642742:12:89299746:C"   # KITLG
+      - "rs642742:12:89299746:C"   # KITLG. Position and allele not confirmed: check them in dbSNP
     # A population with too few carriers of a variant gets a skipped row.
     populations: &populations
       [ESN, GWD, LWK, MSL, YRI, CDX, CHB, CHS, JPT, KHV, CEU, FIN, GBR, IBS, TSI, BEB, GIH, ITU, PJL, STU]

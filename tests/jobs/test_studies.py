@@ -111,12 +111,13 @@ def test_smith(build, tmp_path):
         header = ("FamilyID", "SampleID", "FatherID", "MotherID", "Sex", "Population", "Superpopulation")
         rows = [(name, name, 0, 0, 2, *labels) for name, labels in people.items()]
         write_rows(data / "20130606_g1k_3202_samples_ped_population.txt", [header, *rows], " ")
+        (data / "no_chr_in_chrom_field").mkdir()
         for contig in contigs:
             rows = [
                 (contig, ".", float(megabase), megabase * 10**6 + 1)
                 for megabase in range(140 if contig == "2" else 101)
             ]
-            write_rows(data / f"plink.chr{contig}.GRCh38.map", rows, " ")
+            write_rows(data / "no_chr_in_chrom_field" / f"plink.chr{contig}.GRCh38.map", rows, " ")
 
     for analysis in run(f"smith2018-{build}.yaml", tmp_path).values():
         ages = analysis.table("ages")
