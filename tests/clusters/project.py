@@ -37,7 +37,11 @@ def job_for(inputs):
                 "panel": 8,
                 "replicates": 4,
             },
-            "loci": {"kind": "locus_tmrca", "loci": {"length_bp": 1000, "gap_bp": 0}, "within": "individual"},
+            "loci": {
+                "kind": "locus_tmrca",
+                "loci": {"length_bp": 1000, "gap_bp": 0},
+                "individuals": ["A_00000", "B_00015"],
+            },
         },
     }
 

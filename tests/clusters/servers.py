@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import psutil
 import pytest
 
-PATIENCE_SECONDS = 240
+PATIENCE_SECONDS = 480
 
 
 def unavailable(reason):

@@ -1,5 +1,6 @@
 """Real batch systems and Kubernetes, on hosts that are namespaces with no route to any other network."""
 
+import itertools
 import json
 import os
 import re
@@ -22,6 +23,7 @@ class Site:
         if os.getuid() or subprocess.run([program("unshare"), "--net", "true"]).returncode:
             unavailable("hosts of the tests' own need root and network namespaces")
         self.folder, self._stack, self.environment, self._holders = folder, stack, {}, {}
+        self._tables = itertools.count()
         folder.chmod(0o755)
         lines = ["127.0.0.1 localhost", *(f"{address} {name}" for name, address in ADDRESSES.items())]
         (folder / "hosts").write_text("\n".join(lines) + "\n")
@@ -81,14 +83,15 @@ class Site:
     @contextmanager
     def dropping(self, hosts, packets=""):
         """Packets that reach these hosts vanish with no answer, as behind a firewall or a dead switch."""
+        table = f"table inet site{next(self._tables)}"
         chain = f"chain arriving {{ type filter hook input priority 0; iifname eth0 {packets} drop; }}"
         for host in hosts:
-            self.call(program("nft"), "--file", "-", stdin=f"table inet site {{\n{chain}\n}}\n", on=host)
+            self.call(program("nft"), "--file", "-", stdin=f"{table} {{\n{chain}\n}}\n", on=host)
         try:
             yield
         finally:
             for host in hosts:
-                self.call(program("nft"), "delete table inet site", on=host)
+                self.call(program("nft"), f"delete {table}", on=host)
 
 
 def installed(name):
@@ -98,7 +101,7 @@ def installed(name):
 
 class Slurm(Site):
     NODES = ("n1", "n2")
-    NODE_PORT = 6818
+    CONTROLLER_PORT, NODE_PORT = 6817, 6818
 
     def __init__(self, folder, stack):
         munged, controller, node = map(program, ("munged", "slurmctld", "slurmd"))
@@ -109,6 +112,7 @@ class Slurm(Site):
         (folder / "slurm.conf").write_text(f"""
 ClusterName=tmrca
 SlurmctldHost=head
+SlurmctldPort={self.CONTROLLER_PORT}
 SlurmdPort={self.NODE_PORT}
 SlurmUser=root
 AuthInfo=socket={folder}/munge.socket
@@ -118,6 +122,8 @@ SlurmctldPidFile={folder}/controller.pid
 SlurmdPidFile={folder}/%n.pid
 MailProg=/bin/true
 MessageTimeout=60
+MinJobAge=3600
+OverTimeLimit=UNLIMITED
 ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU

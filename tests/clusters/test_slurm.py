@@ -45,9 +45,10 @@ def on_both_nodes(slurm, project):
     return {slurm.host_of(worker) for worker in project.workers()} == set(slurm.NODES)
 
 
-def test_firewalled_nodes_give_the_same_numbers_and_cancelled_jobs_are_replaced(slurm, project, expected):
+def test_firewalled_nodes_give_the_same_numbers_though_jobs_and_a_node_are_lost(slurm, project, expected):
     project.job["output"] = """my "top" 5%j of $HOME's `id`"""
     project.output = project.folder / project.job["output"]
+    project.environment["DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP"] = "12s"
     with slurm.dropping(slurm.NODES, f"ct state new tcp dport != {slurm.NODE_PORT}"):
         run = project.start_held(profile=profile())
         run.wait_until(lambda: on_both_nodes(slurm, project), "work on both nodes")
@@ -57,12 +58,14 @@ def test_firewalled_nodes_give_the_same_numbers_and_cancelled_jobs_are_replaced(
         assert key.is_relative_to(project.home)
         assert (key.stat().st_mode | key.parent.stat().st_mode) & 0o077 == 0
 
-        cancelled = slurm.jobs()[0]
+        cancelled = slurm.call("squeue", "--noheader", "--nodelist=n1", "--format=%i")
         slurm.cancel(cancelled)
         run.wait_until(lambda: len(set(slurm.jobs("RUNNING")) - {cancelled}) == 2, "a new job")
         nothing_was_redone = project.checkpoint()
-        project.allow()
-        run.ends_with(0)
+        # Slurm's own packets pass, or it would keep the node from the next tests for minutes.
+        with slurm.dropping(["n2"], f"tcp sport != {slurm.CONTROLLER_PORT} tcp dport != {slurm.NODE_PORT}"):
+            project.allow()
+            run.ends_with(0)
     nothing_was_redone()
     project.assert_same(expected)
     assert_nothing_is_left(slurm, project)
@@ -97,8 +100,12 @@ def test_a_held_job_is_reported_and_personal_variables_change_nothing(slurm, pro
 
 
 def test_workers_retire_before_a_short_wall_time_and_redo_nothing(slurm, project, finished, expected):
-    run = project.start_held(profile=profile(workers=1, walltime="00:00:10"), units=0)
-    (first,) = slurm.jobs("RUNNING")[-1:]
+    project.steer("arguments", "")
+    later = [f"$(cat {project.control}/arguments)"]
+    run = project.start_held(profile=profile(1, walltime="00:00:10", worker_extra_args=later), units=0)
+    first = project.latest_worker().environ()["SLURM_JOB_ID"]
+    # On a busy machine, successors that lived as briefly would each compute one unit.
+    project.steer("arguments", "--lifetime 1h")
     run.wait_until(lambda: int(slurm.jobs()[-1]) > int(first), "a successor")
     project.allow()
     run.ends_with(0)
