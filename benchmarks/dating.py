@@ -27,6 +27,7 @@ RATE, SIZE = 1e-8, 10_000.0
 # Each has over 100 carriers. The jobs differ by whole rounds of these.
 SWEEPS = [Sweep(advantage, frequency) for advantage in (0.005, 0.01, 0.02, 0.05) for frequency in (0.4, 0.8)]
 ROUNDS = 5
+MODES = {"smith2018": {"model": "smith2018"}, "by default": {}, "without origins": {"origins": False}}
 PEER_SCRIPT = """
 import json, sys, time, numpy, tsdate, tsinfer, zarr
 seconds = []
@@ -40,7 +41,7 @@ print(json.dumps(seconds[1:]))
 """
 
 
-def job(folder: Path, variants: list[str], model: str) -> Path:
+def job(folder: Path, variants: list[str], **keys: object) -> Path:
     shutil.rmtree(folder / "results", ignore_errors=True)
     return harness.write_job(
         folder / "job.yaml",
@@ -48,14 +49,14 @@ def job(folder: Path, variants: list[str], model: str) -> Path:
         output="results",
         mutation_rate=RATE,
         recombination={"rate": RATE},
-        analyses={"ages": {"kind": "allele_age", "variants": variants, "model": model}},
+        analyses={"ages": {"kind": "allele_age", "variants": variants, **keys}},
     )
 
 
-def further_seconds(folder: Path, variants: list[str], model: str) -> float:
+def further_seconds(folder: Path, variants: list[str], keys: dict[str, object]) -> float:
     def run(count: int) -> None:
-        ages = api.run(job(folder, variants[:count], model), workers=0)["ages"].table("ages")
-        assert (ages.ess >= 400).all(), ages
+        ages = api.run(job(folder, variants[:count], **keys), workers=0)["ages"].table("ages")
+        assert (ages.status == "done").all(), ages
 
     few, many = (
         harness.best_seconds(partial(run, count), clock=time.process_time)
@@ -124,16 +125,16 @@ def main() -> None:
         peer = peer_seconds(peers, folder, list(sweeps)[: len(SWEEPS)]) if peers else float("nan")
         rows = [
             (
-                f"A further variant, {model}",
-                further_seconds(folder, variants, model),
+                f"A further variant, {name}",
+                further_seconds(folder, variants, keys),
                 "tsinfer + tsdate",
                 peer,
             )
-            for model in ("smith2018", "calibrated")
+            for name, keys in MODES.items()
         ]
         ours, papers = seconds_per_effective_draw(sweeps["5"])
         harness.report([*rows, ("An effective draw", ours, "the paper's sampler in NumPy", papers)])
-        usage = harness.watch(*harness.TMRCA, "run", job(folder, variants, "calibrated"), "--workers", 1)
+        usage = harness.watch(*harness.TMRCA, "run", job(folder, variants), "--workers", 1)
     print(f"\nA worker's peak memory: {usage.worker_bytes / 1e6:.0f} MB")
     report_scaling()
 

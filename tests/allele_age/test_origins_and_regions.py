@@ -65,7 +65,7 @@ def test_a_population_with_two_origins_is_flagged_whatever_the_reference(run, re
     (row,) = run(populations=["MIXED"], reference=reference).table("ages").itertuples()
     assert {"multiple_origins", "pooled"} <= set(row.flags.split(","))
     assert row.origins == "1,2"
-    assert np.isnan(row.selection_coefficient)
+    assert np.isnan([row.selection_coefficient, row.mutation_age_generations]).all()
 
 
 def test_one_populations_one_origin_has_its_age_and_a_tree(run, tmp_path):
@@ -149,3 +149,12 @@ def test_a_jobs_uncertainty_reaches_its_intervals(run):
     keys = {"populations": ["B"], "origins": False}
     sure, unsure = (run(top=top, **keys).table("ages") for top in ({}, {"uncertainty": {"recombination": 3}}))
     assert unsure.tmrca_high_generations[0] > 1.1 * sure.tmrca_high_generations[0]
+
+
+def test_a_variant_listed_once_for_each_population_has_one_set_of_origins(run, tmp_path):
+    (tmp_path / "variants.tsv").write_text(
+        "variant\tpopulation\n" + "".join(f"1:200000:G\t{each}\n" for each in "ABC")
+    )
+    results = run(variants=str(tmp_path / "variants.tsv"))
+    assert results.table("origins").populations.tolist() == ["A,C", "B"]
+    assert results.table("ages").origins.tolist() == ["1", "2", "1"]

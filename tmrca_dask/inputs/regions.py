@@ -12,9 +12,7 @@ from tmrca_dask.genotypes.genomes import Genomes
 from tmrca_dask.genotypes.sources import Needs
 from tmrca_dask.genotypes.window import Window
 from tmrca_dask.genotypes.window_kernels import allele_counts
-from tmrca_dask.inputs.region_spellings import RegionText, parse_region
-
-__all__ = ["RegionText", "Snps", "parse_region", "region_needs", "region_snps"]
+from tmrca_dask.inputs.region_spellings import parse_region
 
 _STRETCH_BP = 1_000_000
 _CALLS_AT_ONCE = 20_000_000

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from itertools import chain
 
 import numpy as np
 
@@ -145,7 +144,8 @@ class AlleleAge(Analysis[AlleleAgeParams]):
 
     def stages(self, outcomes: Mapping[str, Outcomes]) -> Iterator[Stage]:
         def units() -> Iterator[Unit]:
-            return (unit for each in chain(self._targets, self._targets.stretches()) for unit in each.units)
+            yield from (unit for target in self._targets for unit in target.units)
+            yield from (unit for stretch in self._targets.stretches() for unit in stretch.units)
 
         yield Stage(_STAGE, VERSION, units, tasks.compute)
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from tmrca_dask.analyses.allele_age.arrays import ArrayWriter
 from tmrca_dask.analyses.allele_age.dating.interface import dating_model
-from tmrca_dask.analyses.allele_age.origins import origin_flags
+from tmrca_dask.analyses.allele_age.origins import with_origin_flags
 from tmrca_dask.analyses.allele_age.pooling import POOLED_DRAWS, joined_flags, pool
 from tmrca_dask.analyses.allele_age.tables import AGES, ORIGIN_MEMBERS, ORIGINS, REPLICATES
 from tmrca_dask.analyses.allele_age.targets import Stretch, Target, Targets
@@ -41,7 +41,10 @@ class Collector:
     def add_target(self, target: Target) -> None:
         rows = {label: self._age_row(target, label) for label in target.replicates}
         if target.origins and (outcome := self._outcomes[target.origins]).status == "done":
-            self._add_origins(target, outcome.load(), rows)
+            result = outcome.load()
+            rows = {label: self._point_to_origins(result, label, row) for label, row in rows.items()}
+            if target.origin_populations:
+                self._add_origins(target, result, rows)
         elif target.origins and outcome.status == "failed":
             # With no word on its origins, an age could pass for sound when it is not.
             failure = {"status": "failed", "reason": f"its origins could not be found: {outcome.reason}"}
@@ -53,7 +56,7 @@ class Collector:
         rows, quantiles = [], []
         for (label, snps), unit in zip(stretch.parts.items(), stretch.units, strict=True):
             outcome, count = self._outcomes[unit], len(snps.position)
-            unfinished = {
+            unfinished: Result = {
                 "rows": [_unfinished([outcome])] * count,
                 "quantiles": np.full((count, POOLED_DRAWS), np.nan),
             }
@@ -97,7 +100,7 @@ class Collector:
             )
             own.pop("effective_size", None)
             self._replicates.add_row(which | {"replicate": index} | own)
-        self._arrays.add_row(site.position, [result and result["replicate"] for result in results])
+        self._arrays.add_row(site.position, [result["replicate"] if result else None for result in results])
         done = [result for result in results if result]
         if len(done) < len(results):
             return row | _unfinished(ended) | {"frequency": self._frequency(site, label)}
@@ -109,16 +112,15 @@ class Collector:
             | done[0]["counts"]
         )
 
+    def _point_to_origins(self, result: Result, label: str, row: dict[str, Any]) -> dict[str, Any]:
+        members, cohort = result["members"], self._targets.cohort((label,))
+        own = members["origin"][np.isin(members["sample"], cohort.samples[cohort.in_population])]
+        row = row | {"origins": ",".join(map(str, np.unique(own[own >= 0]) + 1)) or None}
+        return with_origin_flags(row, own, result["is_doubtful"]) if row["status"] == "done" else row
+
     def _add_origins(self, target: Target, result: Result, rows: dict[str, dict[str, Any]]) -> None:
-        """Also points each population's row of `ages` to its origins."""
-        members, labels, variant = result["members"], np.array(list(rows)), target.variant.text
+        members, labels, variant = result["members"], np.array(target.origin_populations), target.variant.text
         origin, is_doubtful = members["origin"], result["is_doubtful"]
-        for label, row in rows.items():
-            cohort = self._targets.cohort((label,))
-            own = origin[np.isin(members["sample"], cohort.samples[cohort.in_population])]
-            row["origins"] = ",".join(map(str, np.unique(own[own >= 0]) + 1)) or None
-            if row["status"] == "done":
-                row["flags"] = joined_flags([*row["flags"].split(","), *origin_flags(own, is_doubtful)])
         for number, age in enumerate(result["ages"] or rows.values()):
             flags = {*age.get("flags", "").split(","), *["origins_uncertain"] * is_doubtful} - {"pooled"}
             self._origins.add_row(

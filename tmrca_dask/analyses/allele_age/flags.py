@@ -10,9 +10,10 @@ FLAGS = {
         "move it and run again."
     ),
     "truncated": (
-        "Most tracts on one side run off the window or the data, so the age is less certain, and `smith2018` "
-        "reads young. Unless `window_too_narrow` is raised too, a wider window will not help `calibrated`: "
-        "give more of the contig."
+        "Most tracts on one side run off the window or the data, so the age is less certain, and too "
+        "young under "
+        "`smith2018`. Give more of the contig: by default, a wider window helps only if "
+        "`window_too_narrow` is raised too."
     ),
     "window_too_narrow": (
         "The data goes on beyond the window, and so do the tracts: raise `window_bp` or `max_window_bp`."

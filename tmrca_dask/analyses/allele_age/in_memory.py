@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from tmrca_dask.analyses.allele_age.dating.interface import TMRCA, dating_model
 from tmrca_dask.analyses.allele_age.locus import Conditions, Locus, Reach
 from tmrca_dask.analyses.allele_age.model.hmm.sides import Region
-from tmrca_dask.analyses.allele_age.origins import date_origin, find_origins, origin_flags
+from tmrca_dask.analyses.allele_age.origins import Origins, date_origin, find_origins, with_origin_flags
 from tmrca_dask.analyses.allele_age.params import Method
-from tmrca_dask.analyses.allele_age.pooling import joined_flags, pool, pooled_draws
+from tmrca_dask.analyses.allele_age.pooling import pool, pooled_draws
 from tmrca_dask.core.errors import InputError, Skip
 from tmrca_dask.core.identity import generator
 from tmrca_dask.core.model import Model
@@ -153,20 +153,22 @@ def date_haplotypes(
         replicates = [model.date(locus, index, generator(seed, index)) for index in range(options.replicates)]
         row, grouped = pool(replicates, model), {}
         if origins and phased and not options.published:
-            grouped, raised = _origins(locus, columns.ravel(), groups[0].shape[1])
-            row["flags"] = joined_flags([*row["flags"].split(","), *raised])
+            origins_found = find_origins(locus)
+            grouped = _origins(locus, origins_found, columns.ravel(), groups[0].shape[1])
+            row = with_origin_flags(row, origins_found["origin"], origins_found["is_doubtful"])
     except Skip as skip:
         raise InputError(f"The allele at {position} cannot be dated: {skip}.") from None
     for found in replicates:
         if evidence := found["evidence"]:
             evidence["tracts"]["column"] = columns.ravel()[evidence["tracts"]["column"]]
+    row["flags"] = tuple(filter(None, row["flags"].split(",")))
     return AlleleAgeEstimate(
-        **row | {"flags": tuple(filter(None, row["flags"].split(",")))},
+        **row,
         **grouped,
         frequency=locus.frequency,
         effective_size=replicates[0]["effective_size"],
         draws=pooled_draws(replicates, TMRCA),
-        replicates=[{**found, **(found["evidence"] or {})} for found in replicates],
+        replicates=[dict(found) | dict(found["evidence"] or {}) for found in replicates],
     )
 
 
@@ -181,13 +183,13 @@ def _two_to_a_person(sizes: Sequence[int], paired: bool) -> np.ndarray:
     return np.concatenate(people)
 
 
-def _origins(locus: Locus, columns: np.ndarray, haplotypes: int) -> tuple[dict[str, Any], list[str]]:
-    found, origin = find_origins(locus), np.zeros(haplotypes, int)
+def _origins(locus: Locus, found: Origins, columns: np.ndarray, haplotypes: int) -> dict[str, Any]:
+    origin = np.zeros(haplotypes, int)
     origin[columns[found["column"]]] = found["origin"] + 1
     count, population = origin.max(), np.where(locus.in_population, 0, -1)
     dated = [date_origin(locus, found, number, population) for number in range(count if count > 1 else 0)]
     ages = [pool([each], dating_model("calibrated")) if each else {} for each in dated]
-    return {"origin": origin, "origin_ages": ages}, origin_flags(found["origin"], found["is_doubtful"])
+    return {"origin": origin, "origin_ages": ages}
 
 
 def _calls(values: ArrayLike, sites: int) -> np.ndarray:

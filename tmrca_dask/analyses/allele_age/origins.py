@@ -1,7 +1,7 @@
 """The origins of an allele's carriers, in time and memory that grow as their number does."""
 
 from dataclasses import replace
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from tmrca_dask.analyses.allele_age.locus import Locus, paired
 from tmrca_dask.analyses.allele_age.model.origins import NON_CARRIERS, SAMPLED_CARRIERS, Genealogy
 from tmrca_dask.analyses.allele_age.model.spacing import at_most
 from tmrca_dask.analyses.allele_age.params import FEWEST_CARRIERS
+from tmrca_dask.analyses.allele_age.pooling import joined_flags
 from tmrca_dask.core.errors import Skip
 
 FEWEST_IN_ORIGIN, REPRESENTATIVES, PLACED_AT_ONCE, ROUNDS = 4, 9, 400, 3
@@ -136,10 +137,14 @@ def date_origin(locus: Locus, origins: Origins, number: int, population: np.ndar
         return None
 
 
-def origin_flags(origin: np.ndarray, is_doubtful: bool) -> list[str]:
-    """For the row of a population whose carriers have these origins."""
-    counts = np.bincount(origin[origin >= 0])
-    is_mixed = np.count_nonzero(counts > 1) > 1 or np.count_nonzero(origin < 0) >= max(
-        UNPLACED_SHARE * len(origin), 3
-    )
-    return ["multiple_origins"] * bool(is_mixed) + ["origins_uncertain"] * is_doubtful
+def with_origin_flags(row: dict[str, Any], origin: np.ndarray, is_doubtful: bool) -> dict[str, Any]:
+    """The row of `ages` for carriers with these origins. Several have no one mutation, nor one rate of
+    rise."""
+    counts, unplaced = np.bincount(origin[origin >= 0]), np.count_nonzero(origin < 0)
+    flags = [*row["flags"].split(","), *["origins_uncertain"] * is_doubtful]
+    if np.count_nonzero(counts > 1) > 1 or unplaced >= max(UNPLACED_SHARE * len(origin), 3):
+        flags.append("multiple_origins")
+        row = {
+            name: value for name, value in row.items() if not name.startswith(("mutation_age", "selection"))
+        }
+    return row | {"flags": joined_flags(flags)}

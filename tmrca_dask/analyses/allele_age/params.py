@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag, mod
 
 from tmrca_dask.analyses.contract import Params
 from tmrca_dask.core.model import JobPath, Model, OneOrMore, Whole
-from tmrca_dask.inputs.regions import RegionText
+from tmrca_dask.inputs.region_spellings import RegionText
 from tmrca_dask.inputs.variant_spellings import VariantText
 
 ModelName = Literal["calibrated", "smith2018"]

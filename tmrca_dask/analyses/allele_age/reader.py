@@ -91,7 +91,7 @@ class Reader:
         if window.own_bases is None:
             return from_centre(window.callable)
         copies = copies if copies.any() else np.ones_like(copies)
-        people = np.flatnonzero(copies)
+        people = np.flatnonzero(copies).tolist()
         distance = (
             sum(copies[person] * from_centre(window.own_bases[person]) for person in people) / copies.sum()
         )

@@ -33,7 +33,9 @@ _TMRCA = _times(
     "The time to the carriers' most recent common ancestor: the posterior median for `calibrated`, and "
     "the posterior mean for `smith2018`",
 )
-_MUTATION_AGE = _times("mutation_age", "The time since the mutation, for `calibrated` and a derived allele")
+_MUTATION_AGE = _times(
+    "mutation_age", "The time since the mutation, for `calibrated` and a derived allele with one origin"
+)
 _CLOCKS = [
     Column(
         "star_generations",
@@ -78,7 +80,8 @@ AGES = Table(
         Column(
             "selection_coefficient",
             _REAL,
-            "The advantage per copy. Empty for `smith2018`, for a fixed allele, and with `not_a_sweep` or "
+            "The advantage per copy. Empty for `smith2018`, for a fixed allele, and with `not_a_sweep`, "
+            "`multiple_origins` or "
             "`pooled`.",
         ),
         Column("selection_coefficient_low", _REAL, "The lower end of its 95% interval."),

@@ -1,7 +1,7 @@
 """Which variants to date in which populations, and the units that do it."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import tee
 from typing import Any, NamedTuple
@@ -48,12 +48,13 @@ class Target(NamedTuple):
     replicates: Mapping[str, Sequence[Unit]]
     """By population."""
     origins: Unit | None = None
+    origin_populations: Sequence[str] = ()
+    """Several rows may list one variant, and share its origins. Only the first has their populations."""
 
     @property
     def units(self) -> list[Unit]:
-        return [unit for units in self.replicates.values() for unit in units] + (
-            [self.origins] if self.origins else []
-        )
+        units = [unit for units in self.replicates.values() for unit in units]
+        return [*units, self.origins] if self.origins and self.origin_populations else units
 
 
 class Stretch(NamedTuple):
@@ -121,35 +122,56 @@ class Targets:
         return list(dict.fromkeys(variant.populations)) or self._populations
 
     def __iter__(self) -> Iterator[Target]:
+        grouped = set()
         for variant, site in self.located():
             labels = self.populations(variant)
             if isinstance(site, str):
                 yield Target(variant, site, dict.fromkeys(labels, ()))
                 continue
-            place, rivals = (
+            place, where = (
                 self.place(site.contig, site.position),
-                self._rivals.get((variant.text, labels[0]), ()),
+                f"{contig_key(site.contig)}:{site.position}",
             )
-            allele = Allele(
-                site.allele or None, bool(site.ancestral) and site.allele == site.ancestral, rivals
-            )
-            inputs = self._inputs(place) | {"allele": digest(allele)}
-            where = f"{contig_key(site.contig)}:{site.position}"
-            replicates = {label: self._replicates(where, place, allele, label, inputs) for label in labels}
-            origins = None
-            if self.finds_origins and site.allele:
-                key = f"{where}:{site.allele} in {', '.join(labels)}"
-                group, own, cost = self._group(key, place, allele, tuple(labels), inputs)
-                origins = Unit(
-                    f"{key}, origins",
-                    own,
-                    OriginsTask(group),
-                    ORIGINS_SECONDS + cost.seconds,
+            inputs = self._inputs(place)
+            allele = Allele(site.allele or None, bool(site.ancestral) and site.allele == site.ancestral)
+            replicates = {
+                label: self._replicates(
                     where,
-                    cost.memory_bytes,
-                    20_000,
+                    place,
+                    allele._replace(rivals=self._rivals.get((variant.text, label), ())),
+                    label,
+                    inputs,
                 )
-            yield Target(variant, site, replicates, origins)
+                for label in labels
+            }
+            if not (self.finds_origins and site.allele):
+                yield Target(variant, site, replicates)
+                continue
+            labels, is_first = self._repeated.get(variant.text, labels), variant.text not in grouped
+            grouped.update([variant.text] if variant.text in self._repeated else [])
+            key = f"{where}:{site.allele} in {', '.join(labels)}"
+            group, inputs, cost = self._group(key, place, allele, tuple(labels), inputs)
+            seconds = ORIGINS_SECONDS + cost.seconds
+            origins = Unit(
+                f"{key}, origins", inputs, OriginsTask(group), seconds, where, cost.memory_bytes, 20_000
+            )
+            yield Target(variant, site, replicates, origins, labels if is_first else ())
+
+    @cached_property
+    def _repeated(self) -> dict[str, list[str]]:
+        """All the populations of each variant that is listed more than once."""
+
+        def variants() -> Iterable[Variant]:
+            return (variant for variant, _ in self._candidates(self._scan)) if self._scan else self._listed
+
+        counts, found = (
+            Counter(hash(variant.text) for variant in variants()),
+            defaultdict[str, list[str]](list),
+        )
+        for variant in variants():
+            if counts[hash(variant.text)] > 1:
+                found[variant.text] = list(dict.fromkeys(found[variant.text] + self.populations(variant)))
+        return dict(found)
 
     def stretches(self) -> Iterator[Stretch]:
         for parts in self.region if is_one_pass(self._params) else ():
@@ -209,10 +231,10 @@ class Targets:
         for parts in () if is_one_pass(self._params) else self.region:
             labels = defaultdict(list)
             for label, snps in parts.items():
-                for site in zip(
+                for cells in zip(
                     snps.position.tolist(), snps.allele.tolist(), snps.ancestral.tolist(), strict=True
                 ):
-                    labels[Site(snps.contig, *site)].append(label)
+                    labels[Site(snps.contig, *cells)].append(label)
             for site in sorted(labels):
                 variant = parse_variant(f"{site.contig}:{site.position}:{site.allele}")
                 yield variant._replace(populations=tuple(labels[site])), site
@@ -270,15 +292,15 @@ class Targets:
             number[np.isin(everyone, groups[index])] = index
         is_pooled = len(set(map(samples.population_of, population.tolist())) - {None}) > 1
         names = [[self._genomes.samples[index] for index in indices] for indices in (*groups, reference)]
-        members = (np.isin(everyone, each) for each in (population, reference))
-        return Cohort(everyone, *members, number, is_pooled, digest(names, is_pooled))
+        in_population, in_reference = np.isin(everyone, population), np.isin(everyone, reference)
+        return Cohort(everyone, in_population, in_reference, number, is_pooled, digest(names, is_pooled))
 
     def _group(
         self, key: str, place: Place, allele: Allele, labels: tuple[str, ...], inputs: dict[str, Any]
     ) -> tuple[Group, dict[str, Any], Cost]:
         cohort, window = self.cohort(labels), (place.contig, place.start, place.end)
         inputs, own_masks = (
-            inputs | {"samples": cohort.fingerprint},
+            inputs | {"samples": cohort.fingerprint, "allele": digest(allele)},
             self._study.own_masks(*window, cohort.samples),
         )
         if own_masks:

@@ -14,6 +14,7 @@ from tmrca_dask.analyses.allele_age.dating.neighbours import date_neighbours
 from tmrca_dask.analyses.allele_age.locus import Conditions, Locus, Rival
 from tmrca_dask.analyses.allele_age.model.spacing import evenly
 from tmrca_dask.analyses.allele_age.origins import date_origin, find_origins
+from tmrca_dask.analyses.allele_age.params import FEWEST_NON_CARRIERS
 from tmrca_dask.analyses.allele_age.pooling import POOLED_DRAWS, pool
 from tmrca_dask.analyses.allele_age.reader import Place, Reader
 from tmrca_dask.analyses.allele_age.tables import ORIGINS, REPLICATES
@@ -81,7 +82,7 @@ class ReplicateTask(NamedTuple):
         # The row is made here, as there are many workers and one driver.
         row = _in_table(REPLICATES, pool([found], model, wanted_ess(self.replicate))) | {
             "draws": evidence and evidence["star"].size,
-            **{name: found[name] for name in ("carriers", "panel", "sites", "phase_switches")},  # type: ignore[literal-required]
+            **{name: found[name] for name in ("carriers", "panel", "sites", "phase_switches")},
         }
         return {"replicate": found, "row": row, "counts": _counts(locus)}
 
@@ -212,7 +213,15 @@ def _shared_locus(group: Group) -> Locus:
         )
         is_absent = (setup.genomes.read(place.contig, *near, samples).calls == ABSENT).any(axis=0)
         alleles = np.where(is_absent | ~np.repeat(group.cohort.in_population, 2), ABSENT, 1).astype(np.int8)
-    return _locus(group, place.position, alleles, _reader(group, _copies(group, alleles)))
+    locus = _locus(group, place.position, alleles, _reader(group, _copies(group, alleles)))
+    if (
+        setup.conditions.site_uncertain
+        and not locus.has_reference
+        and len(locus.non_carriers) < FEWEST_NON_CARRIERS
+    ):
+        # A scan has found the sweep, which is as good as finished.
+        return replace(locus, alleles=np.where(alleles == 0, 1, alleles), is_finished=True)
+    return locus
 
 
 def _copies(group: Group, alleles: np.ndarray) -> np.ndarray:

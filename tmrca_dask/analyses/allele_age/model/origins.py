@@ -150,7 +150,7 @@ class Genealogy:
             np.log(neighbours.shape[2]),
             np.log(morgans / focus.mutability),
             *rho,
-            log_rate(np.count_nonzero(focus.copies == 1), focus.differences.sum()),
+            float(log_rate(int(np.count_nonzero(focus.copies == 1)), focus.differences.sum())),
         ]
         return np.column_stack(
             [
