@@ -9,6 +9,7 @@ import json
 import shutil
 import tempfile
 import time
+import tracemalloc
 from functools import partial
 from pathlib import Path
 
@@ -109,6 +110,26 @@ def report_scaling() -> None:
         print(f"| {model} | {key} | {factor} | {growth:.1f} |")
 
 
+def report_origins() -> None:
+    """Two origins, each with half of the carriers. Python's own allocations are the memory."""
+    populations = tuple(Population(name, 3_000, Sweep(0.05, 0.8), 2_500) for name in "AB")
+    both = simulate(Scenario(populations, 400_000, split_generations=800), seed=1)
+    print("\n| Carriers | Origins found | CPU seconds, with their ages | Peak MB |\n|---|---|---|---|")
+    for step in (10, 1):
+        genotypes = both.haplotypes.reshape(len(both.position), -1, 2)[:, ::step].copy()
+        work = partial(
+            date_haplotypes, genotypes, both.position, 200_000, mutation_rate=RATE, recombination_rate=RATE
+        )
+        seconds = harness.best_seconds(work, clock=time.process_time)
+        tracemalloc.start()
+        found, peak_bytes = work(), tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        print(
+            f"| {round(found.frequency * 6_000 / step):,} | {found.origin.max()} | {seconds:.2f} | "
+            f"{peak_bytes / 1e6:.0f} |"
+        )
+
+
 def main() -> None:
     peers = harness.parser(__doc__).parse_args().peers
     sweeps = {
@@ -137,6 +158,7 @@ def main() -> None:
         usage = harness.watch(*harness.TMRCA, "run", job(folder, variants), "--workers", 1)
     print(f"\nA worker's peak memory: {usage.worker_bytes / 1e6:.0f} MB")
     report_scaling()
+    report_origins()
 
 
 if __name__ == "__main__":

@@ -35,7 +35,8 @@ class _Haplotypes:
     """Some carriers, read beside non-carriers, who give the scale of time."""
 
     def __init__(self, locus: Locus, carriers: np.ndarray, others: np.ndarray) -> None:
-        wanted = np.union1d(carriers, others)
+        # All of the carriers if they are few, so that placing them needs no second read.
+        wanted = np.union1d(locus.carriers if len(locus.carriers) <= PLACED_AT_ONCE else carriers, others)
         # Whole people, as the diversity is judged by their heterozygosity.
         people = paired(np.union1d(wanted, (wanted ^ 1)[locus.alleles[wanted ^ 1] >= 0]))
         self.columns = people.ravel()
@@ -72,7 +73,13 @@ def find_origins(locus: Locus) -> Origins:
             [at_most(each, REPRESENTATIVES) for each in members],
             grouping.is_doubtful,
         )
-        origin = _placed(locus, haplotypes, representatives, grouping.log_heights, others)
+        origin[:] = -1
+        for number, each in enumerate(members):
+            origin[np.searchsorted(carriers, each)] = number
+        known = representatives if len(members) > 1 else [at_most(members[0], REPRESENTATIVES // 2)]
+        origin[origin < 0] = _placed(
+            locus, haplotypes, carriers[origin < 0], known, grouping.log_heights, others
+        )
         if len(unplaced) <= SAMPLED_CARRIERS or np.count_nonzero(origin < 0) < FEWEST_IN_ORIGIN:
             break
     sizes = np.bincount(origin[origin >= 0], minlength=1)
@@ -85,12 +92,13 @@ def find_origins(locus: Locus) -> Origins:
 def _placed(
     locus: Locus,
     read: _Haplotypes,
+    carriers: np.ndarray,
     representatives: list[np.ndarray],
     log_heights: np.ndarray,
     others: np.ndarray,
 ) -> np.ndarray:
     parts = []
-    for some in np.array_split(locus.carriers, len(locus.carriers) // PLACED_AT_ONCE + 1):
+    for some in np.array_split(carriers, len(carriers) // PLACED_AT_ONCE + 1):
         if not np.isin(some, read.columns).all():
             read = _Haplotypes(locus, np.concatenate([*representatives, some]), others)
         parts.append(

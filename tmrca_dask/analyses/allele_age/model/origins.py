@@ -18,7 +18,7 @@ from scipy.special import expit
 from tmrca_dask.analyses.allele_age.model.spacing import evenly
 from tmrca_dask.analyses.allele_age.model.summaries.focus import Focus, log_rate
 from tmrca_dask.analyses.allele_age.model.summaries.pair_times import mean_log_time, shared_sites
-from tmrca_dask.coalescent.site import pair_log_likelihoods
+from tmrca_dask.coalescent.site import BINS, pair_log_likelihoods
 from tmrca_dask.core.network import Network
 
 WEIGHTS = "origin_weights.npz"
@@ -26,6 +26,8 @@ SAMPLED_CARRIERS, NON_CARRIERS, MOST_CLADES, PROBES = 80, 96, 9, 2
 FEWEST_IN_CLADE = 3
 # Two sets of clades are apart if that is at least this probable, and are in doubt within the range.
 APART, DOUBTFUL = 0.7, (0.3, 0.85)
+# A tree this young, in units of 2N, needs no weighing: two origins are seldom so close, and never look it.
+ONE_ORIGIN_LOG_TIME = np.log(0.02)
 # A carrier is placed in the origin to which it is nearest, by this margin in log time, unless it is both so
 # much older than that origin and this old in units of 2N.
 PLACING_MARGIN, STRAY_MARGIN, STRAY_LOG_TIME = 0.3, 1.0, np.log(0.05)
@@ -61,7 +63,7 @@ class Genealogy:
             focus.near,
             focus.effective_size,
         )
-        return found.reshape(2, *pairs.shape[:-1], -1)
+        return found.reshape(2, *pairs.shape[:-1], BINS)
 
     @cached_property
     def _pair_sides(self) -> np.ndarray:
@@ -112,20 +114,15 @@ class Genealogy:
         within = np.diag(cross) * size / (size - 1)
         heights = np.array([self._height(clade) for clade in clades])
         a, b = np.triu_indices(len(clades), 1)
-        index = squareform(np.arange(len(self.log_times)))
-        pooled = np.stack(
-            [
-                self._pair_sides[:, index[np.ix_(clades[i], clades[j])].ravel()].mean(axis=1)
-                for i, j in zip(a, b, strict=True)
-            ]
-        )
+        first, second = np.triu_indices(len(self.carriers), 1)
+        weights = shares[a][:, first] * shares[b][:, second] + shares[b][:, first] * shares[a][:, second]
+        pooled = (weights @ self._pair_sides).swapaxes(0, 1)
         both = pooled.sum(axis=1)
         one_sided = np.sort(mean_log_time(pooled, prior=1))
         np.fill_diagonal(cross, np.inf)
         through_another = np.minimum(np.maximum(cross[a], cross[b]).min(axis=1), cross[a, b] + 1)
-        extremes = np.array(
-            [np.quantile(square[np.ix_(clades[i], clades[j])], [0, 1]) for i, j in zip(a, b, strict=True)]
-        )
+        between = [self.log_times[row > 0] for row in weights]
+        extremes = np.array([(times.min(), times.max()) for times in between])
 
         neighbours = self._neighbours()
         each = np.column_stack(
@@ -185,7 +182,7 @@ class Genealogy:
 
     def grouping(self) -> Grouping:
         labels, is_doubtful = np.ones(len(self.clades), int), False
-        if len(self.clades) > 1:
+        if len(self.clades) > 1 and self.tree[-1, 2] > ONE_ORIGIN_LOG_TIME:
             joins = linkage(expit(_network()(self.clade_summaries())[:, 0]), "average")
             labels = fcluster(joins, APART, "distance")
             is_doubtful = bool(np.any((joins[:, 2] > DOUBTFUL[0]) & (joins[:, 2] < DOUBTFUL[1])))
