@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,13 +11,13 @@ from tmrca_dask.core.intervals import MAX_POSITION, Intervals
 from tmrca_dask.core.storage import natural_order
 from tmrca_dask.genotypes.checks.heterozygosity import evenly
 from tmrca_dask.genotypes.genomes import Genomes
-from tmrca_dask.genotypes.store.catalog import SHORTEST_GAP_BP
+from tmrca_dask.genotypes.outgroups import run_without
+from tmrca_dask.genotypes.store.catalog import SHORTEST_GAP_BP, Run
 from tmrca_dask.genotypes.store.track import Outline
 
 _FEW_GENOMES = 4
 _END_SPACINGS = 20
 _APART_BP = 1_000_000
-_RECORDS_AT_ONCE = 30_000
 _FEWEST_SCAFFOLDS = 10
 _SCAFFOLD_GAPS = 5
 """A contig is a scaffold if it is no longer than this many of the longest gaps that chance leaves."""
@@ -33,10 +32,8 @@ class Coverage:
     """A mask lists the callable bases, and so vouches for stretches that have no record."""
     genome_count: int
     """Those of the file that are no outgroup."""
-    own_share: float = 1.0
-    """The share of the records that are not an outgroup's alone."""
-    own_gaps: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """Where an outgroup's records may hide gaps: the positions on each side of the others' gaps."""
+    own_runs: Mapping[str, Run] = field(default_factory=dict)
+    """By contig, the records that are left without those of an outgroup."""
 
     def callable(self, contig: str, start: int, end: int, targets: Intervals | None = None) -> Intervals:
         """Where the `targets` of a contig end about as its records do, the file was made for them."""
@@ -72,34 +69,20 @@ class Coverage:
 
     def without_records_of(self, outgroups: np.ndarray, others: np.ndarray) -> "Coverage":
         """SNPs that only an outgroup has neither fill the others' gaps nor extend their ends."""
-        genomes, outlines, own_gaps = self.genomes, dict(self.genomes.outlines), {}
-        for contig, needed in genomes.regions.items():
-            if outlines[contig].lists_every_base:
-                continue
-            first, last = genomes.extent(contig)
-            gaps = [genomes.track(contig).run.gaps]
-            for start, end in needed.clip(first, last):
-                position = self._own_snps(contig, start, end, outgroups, others)
-                if len(position) and start == first:
-                    start, outlines[contig] = position[0], outlines[contig]._replace(first=int(position[0]))
-                if len(position) and end == last:
-                    end, outlines[contig] = position[-1], outlines[contig]._replace(last=int(position[-1]))
-                edges = np.concatenate([[start], position, [end]])
-                gaps.append(np.column_stack([edges[:-1], edges[1:]])[np.diff(edges) >= SHORTEST_GAP_BP])
-            joined = Intervals(*(np.concatenate(gaps) - (0, 1)).T)
-            own_gaps[contig] = np.column_stack([joined.starts, joined.ends + 1])
-        return replace(self, genomes=replace(genomes, outlines=outlines), own_gaps=own_gaps)
-
-    def _own_snps(
-        self, contig: str, start: int, end: int, outgroups: np.ndarray, others: np.ndarray
-    ) -> np.ndarray:
-        found, samples = [], np.append(outgroups, others)
-        pieces = self.genomes.site_count(contig, start, end) // _RECORDS_AT_ONCE + 1
-        for low, high in pairwise(np.linspace(start, end, pieces + 1).astype(int).tolist()):
-            window = self.genomes.as_written(contig, low, high, samples)
-            theirs, own = (calls.max(axis=1) > 0 for calls in np.hsplit(window.calls, [2 * len(outgroups)]))
-            found.append(window.position[own | ~theirs])
-        return np.concatenate(found)
+        genomes = self.genomes
+        runs = {
+            contig: run_without(genomes, contig, outgroups, others)
+            for contig in genomes.regions
+            if not genomes.outlines[contig].lists_every_base
+        }
+        outlines = {
+            contig: outline._replace(first=run.first, last=run.last)
+            for contig, run in runs.items()
+            if not (outline := genomes.outlines[contig]).unread
+        }
+        return replace(
+            self, genomes=replace(genomes, outlines={**genomes.outlines, **outlines}), own_runs=runs
+        )
 
     @property
     def lacks_lengths(self) -> bool:
@@ -141,19 +124,18 @@ class Coverage:
     def _gaps(self, contig: str, start: int, end: int) -> Intervals:
         if not self.genomes.extent(contig)[1]:
             return Intervals()
-        track = self.genomes.track(contig)
-        gaps = self.own_gaps.get(track.outline.contig, track.run.gaps)
-        length_bp = np.diff(gaps).ravel()
+        run = self._run(contig)
+        gaps, length_bp = run.gaps, np.diff(run.gaps).ravel()
         if self.is_listed:
             # A file may hold some regions of a genome whose mask is whole. A few genomes may also be
             # without a variant for megabases, but not for longer than they have some on both sides.
             gaps, length_bp = gaps[length_bp >= _APART_BP], length_bp[length_bp >= _APART_BP]
             if self.genome_count <= _FEW_GENOMES:
-                islands_bp = np.diff([track.run.first, *gaps.ravel(), track.run.last])[::2]
+                islands_bp = np.diff([run.first, *gaps.ravel(), run.last])[::2]
                 gaps = gaps[length_bp > islands_bp[:-1] + islands_bp[1:]]
         gaps = gaps[np.searchsorted(gaps[:, 1], start, "right") : np.searchsorted(gaps[:, 0], end)]
         gaps = gaps[gaps[:, 1] - gaps[:, 0] >= self._gap_bp(self._spacing_bp(contig, gaps[:, 0]))]
-        for first, _ in track.outline.unread:
+        for first, _ in self.genomes.track(contig).outline.unread:
             gaps = gaps[(first < gaps[:, 0]) | (first > gaps[:, 1])]
         return Intervals(gaps[:, 0], gaps[:, 1] - 1)
 
@@ -164,7 +146,7 @@ class Coverage:
     def _spacing_bp(self, contig: str, position: np.ndarray) -> np.ndarray:
         if self._is_scaffold(contig):
             return np.full(len(position), self._scaffold_spacing_bp)
-        return self.genomes.track(contig).spacing_bp(position) / self.own_share
+        return self._run(contig).spacing_bp(position)
 
     def _is_scaffold(self, contig: str) -> bool:
         spacing_bp = self._scaffold_spacing_bp
@@ -182,7 +164,6 @@ class Coverage:
         spacing_bp = (
             inner_bp / (records - len(contigs)) if records > 2 * len(contigs) else length_bp.sum() / records
         )
-        spacing_bp /= self.own_share
         short = length_bp <= _SCAFFOLD_GAPS * self._gap_bp(spacing_bp)
         return float(spacing_bp) if length_bp[short].sum() >= 0.1 * length_bp.sum() else 0.0
 
@@ -198,4 +179,8 @@ class Coverage:
         return outline.length or outline.last
 
     def _records(self, contig: str) -> int:
-        return self.genomes.track(contig).run.records
+        return int(self._run(contig).counts.sum())
+
+    def _run(self, contig: str) -> Run:
+        track = self.genomes.track(contig)
+        return self.own_runs.get(track.outline.contig, track.run)

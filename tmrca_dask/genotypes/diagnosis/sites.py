@@ -102,8 +102,7 @@ def _describe(exam: Examination, found: Variants, haplotypes: int) -> None:
 def cover(exam: Examination, genomes: Genomes) -> Coverage:
     subjects, is_outgroup = exam.subjects, exam.is_outgroup
     count = len(genomes.samples) - int(is_outgroup.sum()) - len(exam.polyploids)
-    own_share = max(1 - outgroup_sites(exam) / max(exam.probe.read_sites, 1), 0.01)
-    coverage = Coverage(genomes, subjects.masked, subjects.is_listed, count, own_share)
+    coverage = Coverage(genomes, subjects.masked, subjects.is_listed, count)
     if is_outgroup.any():
         coverage = coverage.without_records_of(
             exam.samples[is_outgroup], evenly(exam.samples[~is_outgroup], PANEL)

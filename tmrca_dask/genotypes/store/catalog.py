@@ -18,6 +18,7 @@ from tmrca_dask.genotypes.store.tiling import Tiling
 BIN_BITS = 14
 SHORTEST_GAP_BP = 10_000
 _PAGE_RECORDS = 1 << 16
+_NEIGHBOUR_BINS = 32
 
 
 class Run(NamedTuple):
@@ -40,6 +41,17 @@ class Run(NamedTuple):
     @property
     def records(self) -> int:
         return self.tiling.records
+
+    def spacing_bp(self, position: np.ndarray) -> np.ndarray:
+        """The mean distance between records in the nearest bins that have any."""
+        middle = np.searchsorted(self.bins, position >> BIN_BITS)
+        low, high = (
+            np.maximum(middle - _NEIGHBOUR_BINS, 0),
+            np.minimum(middle + _NEIGHBOUR_BINS, len(self.bins)),
+        )
+        before = np.append(0, np.cumsum(self.counts))
+        bases = np.minimum(high - low << BIN_BITS, self.last - self.first + 1)
+        return np.asarray(bases / (before[high] - before[low]))
 
 
 class Catalog(NamedTuple):

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Container, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,6 @@ from tmrca_dask.genotypes.store.catalog import BIN_BITS, Run, join_runs
 from tmrca_dask.genotypes.store.handle import Store
 from tmrca_dask.genotypes.store.rows import RecordTable
 from tmrca_dask.genotypes.store.tiling import Tiling
-
-_NEIGHBOUR_BINS = 32
 
 
 class Outline(NamedTuple):
@@ -136,17 +133,3 @@ class Track:
             starts.append(merged.starts)
             ends.append(merged.ends)
         return Intervals(np.concatenate(starts), np.concatenate(ends)).clip(start, end)
-
-    def spacing_bp(self, position: np.ndarray) -> np.ndarray:
-        """The mean distance between records in the nearest bins that have any."""
-        middle = np.searchsorted(self.run.bins, position >> BIN_BITS)
-        low, high = (
-            np.maximum(middle - _NEIGHBOUR_BINS, 0),
-            np.minimum(middle + _NEIGHBOUR_BINS, len(self.run.bins)),
-        )
-        bases = np.minimum(high - low << BIN_BITS, self.run.last - self.run.first + 1)
-        return np.asarray(bases / (self._cumulative_counts[high] - self._cumulative_counts[low]))
-
-    @cached_property
-    def _cumulative_counts(self) -> np.ndarray:
-        return np.append(0, np.cumsum(self.run.counts))
