@@ -63,7 +63,7 @@ def outcomes(species: Species) -> Iterator[dict[str, Any]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--species", type=int, default=70)
+    parser.add_argument("--species", type=int, default=64)
     parser.add_argument("--seed", type=int, default=HELD_OUT_SEED)
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.species)

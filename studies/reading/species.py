@@ -5,10 +5,10 @@ from typing import NamedTuple
 import msprime
 import numpy as np
 
-from tests.support.samples import Sample
+from tests.support.samples import Sample, family
 from tmrca_dask.simulate import Epoch, Population, Scenario, Sweep, simulate
 
-HISTORIES = ("constant", "growth", "bottleneck", "breed", "demes", "sweep", "late sweep")
+HISTORIES = ("constant", "growth", "bottleneck", "breed", "demes", "family", "sweep", "late sweep")
 GENOMES = (1, 3, 6, 12, 25, 60, 150)
 _DIFFERENCES = 800
 """Between two haplotypes, before any loss of diversity."""
@@ -28,7 +28,9 @@ class Species(NamedTuple):
     def draw(seed: int) -> "Species":
         rng = np.random.default_rng(seed)
         history = HISTORIES[seed % len(HISTORIES)]
-        genomes = rng.choice(GENOMES[3:] if "sweep" in history else GENOMES)
+        genomes = rng.choice(
+            GENOMES[3:] if "sweep" in history else GENOMES[1:4] if history == "family" else GENOMES
+        )
         diversity, crossovers = 10 ** rng.uniform((-3.7, -1), (-1.8, 0.6))
         return Species(history, int(genomes), float(diversity), float(crossovers), seed)
 
@@ -42,6 +44,8 @@ class Species(NamedTuple):
         local = rng.gamma(9, 1 / 9, length_bp // 1_000 + 1)
         kept = rng.random(len(position)) < local[position // 1_000] / 2
         sample = Sample(position, calls.astype(np.int8).reshape(len(position), -1, 2))
+        if self.history == "family":
+            sample = family(sample, self.seed)
         return sample.at(kept).of(slice(None))
 
     def _swept(self, length_bp: int, rate: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ import pytest
 from tests.support.samples import (
     Sample,
     common,
+    family,
     in_targets,
     job_of,
     merged_from,
@@ -73,6 +74,7 @@ def test_clean_samples_are_read_as_they_are(tmp_path, species):
         ("human", lambda sample: sample.at(np.diff(sample.position, prepend=0) > 200), Limit.THINNED),
         ("human", lambda sample: common(sample, 0.05), Limit.COMMON_ONLY),
         ("fly", lambda sample: common(sample, 0.1), Limit.COMMON_ONLY),
+        ("human", lambda sample: common(sample.of(slice(7)), 0.1), Limit.COMMON_ONLY),
         ("human", lambda sample: common(sample, 0.02).at(slice(None, None, 6)), Limit.COMMON_ONLY),
         ("human", lambda sample: in_targets(sample, 300, 3_000)[0], Limit.UNKNOWN_COVERAGE),
         ("fly", lambda sample: in_targets(sample, 200, 1_000)[0], Limit.UNKNOWN_COVERAGE),
@@ -98,6 +100,11 @@ def test_a_filter_shows_in_one_genomes_job_and_beside_an_outgroup(tmp_path):
     analyses = {"a": {"kind": "locus_tmrca", "individuals": ["s001"]}}
     reading = study_of(tmp_path, sample.at((kept <= 0.4) | (kept == 0.5)), analyses=analyses).reading
     assert (reading.ascertainment, reading.min_frequency) == ("frequency", pytest.approx(0.1))
+
+
+@pytest.mark.parametrize("members", [slice(8), slice(None), slice(2, None)])
+def test_one_cross_has_no_rare_variants_and_is_not_filtered(tmp_path, members):
+    assert not study_of(tmp_path, family(human()).of(members)).reading.limits
 
 
 def test_targets_need_their_own_mask_or_loci(tmp_path):

@@ -128,3 +128,12 @@ def miscalled(sample, share):
     """As at low depth: this share of the heterozygotes is called homozygous."""
     wrong = np.random.default_rng(1).random((*sample.calls.shape[:2], 1)) < share
     return sample.but(np.where(wrong, pseudo_haploid(sample).calls, sample.calls))
+
+
+def family(sample, seed=0):
+    """The first two become the parents of the rest. Every 1,000 sites stand for another chromosome."""
+    sites, genomes, _ = sample.calls.shape
+    inherited = np.random.default_rng(seed).integers(0, 2, (sites // 1_000 + 1, genomes - 2, 2))
+    inherited = inherited.repeat(1_000, axis=0)[:sites]
+    children = sample.calls[np.arange(sites)[:, None, None], np.arange(2), inherited]
+    return sample.but(np.hstack([sample.calls[:, :2], children]))

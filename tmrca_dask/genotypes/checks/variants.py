@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tmrca_dask.genotypes.checks.heterozygosity import evenly
 from tmrca_dask.genotypes.window_kernels import r_squared
 
 FEWEST_SAMPLES = 5
@@ -11,6 +12,7 @@ _LEAST_SINGLETONS = 0.1
 """As a share of the mean distance between haplotypes, which they equal at constant size."""
 _LAGS = 8
 _CLOSE_SHARE = 0.4
+_STRETCH_SITES = 150
 _TIGHT_BP = 10, 300
 
 
@@ -54,6 +56,16 @@ class Spectrum:
         edge = np.arange(2, self.haplotypes // 3 + 1)
         expected = (sets[2 * edge - 1] - sets[edge - 1]) * (edge - 1) / edge
         return bool(np.any((sites[edge - 1] + 2 < 0.4 * expected) & ~(sheer & (sites[edge - 1] > 0))))
+
+    @property
+    def is_one_cross(self) -> bool:
+        """Two parents' four haplotypes leave no rare variants, and span three dimensions in any stretch."""
+        shares = []
+        for first in evenly(np.arange(0, len(self.dosage) - _STRETCH_SITES, _STRETCH_SITES), 9):
+            dosage = np.ma.masked_less(self.dosage[first : first + _STRETCH_SITES], 0)
+            variance = np.linalg.svd((dosage - dosage.mean(axis=1)[:, None]).filled(0), compute_uv=False) ** 2
+            shares.append(variance[:3].sum() / max(variance.sum(), 1))
+        return self.dosage.shape[1] > 6 and bool(shares) and bool(np.median(shares) > 0.95)
 
     def has_fourth_gametes(self, place: np.ndarray, read_bp: int) -> bool:
         """Whether common sites too close to recombine show all four pairs of alleles, in haploid calls.

@@ -68,7 +68,7 @@ def _by_evidence(exam: Examination, spectrum: Spectrum, is_haploid: bool) -> Var
         has_cliff = spectrum.has_cliff(sheer=long > 0.6)
         if spectrum.differences < _ARRAY_DIVERSITY * exam.probe.read_bp and (has_cliff or long < 0.4):
             found = "array"
-        elif has_cliff and not thinned:
+        elif has_cliff and not thinned and not spectrum.is_one_cross:
             found = "frequency"
     return Variants(found, 0.0, pseudo_haploid, linked)
 
