@@ -18,7 +18,7 @@ from tests.support.enlarging import many_ages, many_loci
 from tmrca_dask.simulate import Population, Scenario, Sweep, simulate, write_inputs
 
 CASES: dict[str, tuple[str, Callable[[Path], object]]] = {
-    "100,000 ages": ("ages", lambda folder: many_ages(folder, 25_000, list("ABCD"))),
+    "100,000 ages": ("ages", lambda folder: many_ages(folder, 25_000, list("ABCD"), with_origins=True)),
     "2,000,000 ages": ("ages", lambda folder: many_ages(folder, 2_000_000)),
     "1,000,000 loci": ("loci", lambda folder: many_loci(folder, 20, 50_000)),
 }

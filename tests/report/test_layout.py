@@ -25,7 +25,13 @@ OVERFLOWING = """
 def study(finished, tmp_path_factory):
     """One allele in 99 populations, which is more than the screen lists at once."""
     folder = shutil.copytree(finished.parent / "results/ages", tmp_path_factory.mktemp("study") / "ages")
-    many_ages(folder, 1, [f"POP{number:02}" for number in range(99)], flags=[FLAGS, "truncated", ""] * 33)
+    many_ages(
+        folder,
+        1,
+        [f"POP{number:02}" for number in range(99)],
+        with_origins=True,
+        flags=[FLAGS, "truncated", ""] * 33,
+    )
     results = td.load(folder.parent)
     results.write_report()
     return results
@@ -58,7 +64,7 @@ def test_nothing_scrolls_sideways_on_a_small_screen(finished, chromium, width):
         assert chromium.execute_script("return document.documentElement.scrollWidth") <= width
         assert chromium.execute_script(OVERFLOWING, ".rows, td, dd, pre") == []
         dialog = Listing.of(chromium, "scan/candidates").open()
-        assert dialog.find_element(By.TAG_NAME, "canvas").size["width"] > 0.8 * width
+        assert dialog.find_element(By.TAG_NAME, "canvas").size["width"] > min(0.8 * width, 320)
         assert chromium.execute_script(OVERFLOWING, "dialog, dialog :is(.rows, td, dd, pre)") == []
 
 

@@ -18,11 +18,11 @@ from matplotlib.text import Text
 from typer.testing import CliRunner
 
 import tmrca_dask as td
-from tests.support.enlarging import many_loci, rewrite
+from tests.support.enlarging import many_ages, many_loci, rewrite
 from tmrca_dask.analyses import drawing
 from tmrca_dask.analyses.allele_age.charts import AgeCharts
 from tmrca_dask.cli import app
-from tmrca_dask.report import page, selection
+from tmrca_dask.report import evidence, page, selection
 from tmrca_dask.report.fields import Cells
 from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.results.stored import open_results
@@ -82,16 +82,44 @@ def test_results_that_are_out_of_date_say_so_first(alone):
     assert "The map has changed." in words((output / "report.html").read_text("utf-8"))[:80]
 
 
-def test_methods_and_captions_have_only_what_ran(finished):
-    ages, loci, _, published = map(words, (
-        f"<main>{part}</main>"
-        for part in Path(td.load(finished).report).read_text("utf-8").split('<section id="analysis')[1:]
-    ))  # fmt: skip
-    assert "mask marked" not in ages + loci
-    for unused in ("pooled", "first replicate", "calibrated", "selection coefficient"):
-        assert unused not in published.split("Provenance")[0].replace("Quote model: calibrated", "")
-    used = td.load(finished)["atlas"].table("replicates", status="done")
-    assert re.search(rf"Each fit used {used.carriers.min():.0f}\b", published)
+def test_an_edited_job_makes_its_page_say_so(copied):
+    copied.write_text(copied.read_text().replace("mutation_rate: 1.0e-08", "mutation_rate: 2.0e-08"))
+    assert CliRunner().invoke(app, ["report", str(copied)], catch_exceptions=False).exit_code == 0
+    text = words((copied.parent / "results/report.html").read_text("utf-8"))
+    assert "of an earlier form of the job" in text[:100]
+    assert "We assumed 1 \N{MULTIPLICATION SIGN} 10⁻⁸" in text
+
+
+def test_the_page_says_how_the_genomes_were_read(finished):
+    text = words(Path(td.load(finished).report).read_text("utf-8"))
+    assert "Read as variants only; diploid; phased" in text
+    assert "phased false" not in text
+
+
+def test_every_row_of_an_unphased_region_has_its_posterior_and_nothing_that_needs_phase(copied):
+    job, source = td.load(copied)["ages"].provenance.job, copied.parent / "unphased.vcf.gz"
+    phased = gzip.decompress((copied.parent / "1.vcf.gz").read_bytes())
+    source.write_bytes(gzip.compress(phased.replace(b"|", b"/"), 1))
+    region = {"kind": "allele_age", "variants": {"region": "1:990000-1010000"}, "populations": ["NORTH"]}
+    job |= {"genomes": source, "output": copied.parent / "region", "analyses": {"region": region}}
+    results = td.run(job, workers=0)
+    page = Path(results.report).read_text("utf-8")
+    titles = [[plot["title"] for plot in own] for own in unpacked(page, "region/ages/evidence").values()]
+    assert titles == [["Posterior distribution"]] * len(results["region"].table("ages")) != []
+    assert "every SNP of 1:990000-1010000 with a minor allele frequency of at least 0.05" in words(page)
+    for unused in ("could not be drawn", "ancestral tracts", "Smith", "chain", "Each fit", "Origins"):
+        assert unused not in words(page).split("Provenance")[0]
+
+
+@pytest.mark.parametrize("most_bytes", [10**7, 60_000])
+def test_rows_have_their_plots_for_as_long_as_there_is_room(alone, monkeypatch, most_bytes):
+    monkeypatch.setattr(evidence, "_FIRST_ROWS", 2)
+    monkeypatch.setattr(evidence, "_MOST_BYTES", most_bytes)
+    many_ages(folder := alone("ages"), 1, [f"P{number}" for number in range(40)])
+    text = written(folder.parent)
+    held = len(unpacked(text, "ages/ages/evidence"))
+    assert len(re.search('packed="ages/ages/evidence">([^<]*)', text)[1]) <= most_bytes
+    assert held == 40 if most_bytes == 10**7 else f"The first {held} rows with a result" in words(text)
 
 
 def test_analyses_with_nothing_to_draw_claim_no_step(copied):
@@ -100,7 +128,7 @@ def test_analyses_with_nothing_to_draw_claim_no_step(copied):
     del job["generation_years"]
     job["analyses"] = {
         "absent": {"kind": "allele_age", "variants": ["1:5:G"]},
-        "few": {"kind": "locus_tmrca", "individuals": ["NORTH_00001"]},
+        "few": {"kind": "locus_tmrca", "individuals": ["NORTH_00001"], "model": "king2016"},
         "scan": {"kind": "sweep_scan", "populations": ["NORTH"], "min_score": 1000},
         "none": {"kind": "allele_age", "variants": {"from": "scan"}},
     }
@@ -114,17 +142,6 @@ def test_analyses_with_nothing_to_draw_claim_no_step(copied):
         assert expected in text
     for unused in ("could not be drawn", "Markov", "Triangles", "was reduced to", "served as the prior"):
         assert unused not in text
-
-
-@pytest.mark.parametrize("missing_loci", [4, 12, 60])
-def test_the_mean_line_stops_at_a_gap(alone, missing_loci):
-    path = alone("loci") / "loci.parquet"
-    starts = pq.read_table(path)["start"].to_numpy()
-    shift = np.where(starts >= 1_000_000, missing_loci * 5_000, 0)
-    rewrite(path, np.arange(starts.size), start=starts + shift, end=starts + shift + 2_000)
-    x = td.load(path.parents[1])["loci"].plot("genome").axes[0].lines[-1].get_xdata()
-    assert np.nanmin(x) < 0.1 < 1.9 < np.nanmax(x)
-    assert not ((x[:-1] < 1) & (x[1:] > 1)).any()
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -73,7 +73,12 @@ def phone(browser, width=360):
 
 def printed(browser, paper):
     """The PDF that the browser prints on this paper."""
+    size_cm = getattr(PrintOptions, paper)
+    if isinstance(browser, webdriver.Chrome):
+        # WebDriver's own command gives up after 10 s, which a busy machine needs.
+        inches = {"paperWidth": size_cm["width"] / 2.54, "paperHeight": size_cm["height"] / 2.54}
+        return base64.b64decode(browser.execute_cdp_cmd("Page.printToPDF", inches)["data"])
     options = PrintOptions()
-    options.set_page_size(getattr(PrintOptions, paper))
+    options.set_page_size(size_cm)
     options.shrink_to_fit = False
     return base64.b64decode(browser.print_page(options))

@@ -30,8 +30,9 @@ def _scattered(path, count, random):
     return varied
 
 
-def many_ages(folder, variants, populations=("all",), **columns):
-    """Each row has the first row's arrays. Returns the variants' names."""
+def many_ages(folder, variants, populations=("all",), with_origins=False, **columns):
+    """Each row has the first row's arrays, and each variant the first one's origins or none.
+    Returns the variants' names."""
     random, count = np.random.default_rng(0), variants * len(populations)
     contigs = np.sort(random.integers(1, 23, variants))
     positions = random.choice(10**8, variants, replace=False) + 10**6
@@ -47,17 +48,34 @@ def many_ages(folder, variants, populations=("all",), **columns):
         "window_end": new["position"] + random.integers(1, 10**6, count),
     }
     rewrite(folder / "ages.parquet", np.zeros(count, int), **new | columns)
+    _many_origins(folder, names if with_origins else [], populations)
+    lengths = {"row": count, "variant_index": variants}
     for store in folder.glob("*.zarr"):
         root = zarr.open_group(store, use_consolidated=False)
         for name, array in list(root.arrays()):
-            if array.attrs["_ARRAY_DIMENSIONS"][0] == "row":
+            if (length := lengths.get(array.attrs["_ARRAY_DIMENSIONS"][0])) and array.size:
                 first, attributes = array[0], dict(array.attrs)
                 shape, rows = np.shape(first), 2**19 // max(np.size(first), 1)
-                layout = {"shape": (count, *shape), "chunks": (rows, *shape), "dtype": array.dtype}
+                layout = {"shape": (length, *shape), "chunks": (rows, *shape), "dtype": array.dtype}
                 longer = root.create_array(name, **layout, attributes=attributes, overwrite=True)
                 longer[:] = np.broadcast_to(first, longer.shape)
         zarr.consolidate_metadata(store)
     return names
+
+
+def _many_origins(folder, names, populations):
+    for table in ("origins", "origin_members"):
+        stored = pq.read_table(path := folder / f"{table}.parquet")["variant"].to_numpy()
+        own = np.flatnonzero(stored == stored[:1])
+        where = (
+            {"populations": [",".join(populations)] * (own.size * len(names))}
+            if table == "origins"
+            else {
+                "population": pa.array(populations).take(np.arange(own.size * len(names)) % len(populations))
+            }
+        )
+        variant = pa.array(names, pa.string()).take(np.repeat(np.arange(len(names)), own.size))
+        rewrite(path, np.tile(own, len(names)), variant=variant, **where)
 
 
 def many_loci(folder, groups, loci):

@@ -62,6 +62,16 @@ def press(scope, text):
     scope.find_element(By.XPATH, f".//button[.='{text}']").click()
 
 
+def in_figure(browser, image, script):
+    """Runs a script on a figure as the browser lays it out, which it knows as `svg`."""
+    wrapped = f"""
+        const bytes = Uint8Array.from(atob(arguments[0].src.split(",")[1]), (it) => it.charCodeAt(0));
+        const parsed = new DOMParser().parseFromString(new TextDecoder().decode(bytes), "image/svg+xml");
+        const svg = document.body.appendChild(parsed.documentElement);
+        try {{ {script} }} finally {{ svg.remove(); }}"""
+    return browser.execute_script(wrapped, image)
+
+
 def plots(scope):
     """What each plot in it was given to draw, by its title."""
     script = """

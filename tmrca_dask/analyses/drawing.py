@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -25,6 +25,7 @@ LEGEND_COLUMNS = 4
 _LEGEND_CHARACTERS = 104
 _LABEL_CHARACTERS = 30
 _CHARACTER_INCHES = 0.08
+_LARGE_INCHES = 3.4
 _VECTOR_POINTS = 1_000
 _DIRECTIONS = ((0, 1), (1, 0), (-1, 0), (1, 1), (-1, 1), (0, -1), (1, -1), (-1, -1))
 
@@ -53,18 +54,35 @@ def panels(
 ) -> list[Axes]:
     """Size the figure for `count` axes, each `height` inches tall. `gap` is across, then down."""
     across = min(across, count)
-    down = -(-count // across)
-    total = top + down * height + (down - 1) * gap[1] + 0.55
-    figure.set_size_inches(WIDTH_INCHES, total)
-    width = (WIDTH_INCHES - left - 0.3 - (across - 1) * gap[0]) / across
-    corners = (
-        (left + column * (width + gap[0]), total - top - height - row * (height + gap[1]))
-        for row, column in (divmod(index, across) for index in range(count))
+    return _rows_of_axes(
+        figure, [_Row(size, across, height) for size in _lengths(count, across)], left, top, gap
     )
-    return [
-        figure.add_axes((x / WIDTH_INCHES, y / total, width / WIDTH_INCHES, height / total))
-        for x, y in corners
-    ]
+
+
+class _Row(NamedTuple):
+    axes: int
+    places: int
+    """How many axes would fill it."""
+    height: float
+
+
+def _lengths(count: int, across: int) -> list[int]:
+    return [min(across, count - start) for start in range(0, count, across)]
+
+
+def _rows_of_axes(
+    figure: Figure, rows: Sequence[_Row], left: float, top: float, gap: tuple[float, float]
+) -> list[Axes]:
+    total = top + sum(row.height + gap[1] for row in rows) - gap[1] + 0.55
+    figure.set_size_inches(WIDTH_INCHES, total)
+    found, y = [], total - top
+    for count, places, height in rows:
+        width = (WIDTH_INCHES - left - 0.3 - (places - 1) * gap[0]) / places
+        for x in left + np.arange(count) * (width + gap[0]):
+            box = x / WIDTH_INCHES, (y - height) / total, width / WIDTH_INCHES, height / total
+            found.append(figure.add_axes(box))
+        y -= height + gap[1]
+    return found
 
 
 def legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
@@ -206,19 +224,22 @@ def broken(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def draw_panels(figure: Figure, titled: Sequence[tuple[str, Panel]], top: float = 0.55) -> None:
-    """Panels that are alike share one legend."""
-    across = 3 if len(titled) == 3 else min(len(titled), 2)
-    height = max(2.6 if len(titled) == 1 else 2.0, *(0.14 * len(panel.y_names) for _, panel in titled))
-    keys = []
-    every = panels(figure, len(titled), across=across, height=height, top=top, left=0.95, gap=(0.95, 1.05))
-    for axes, (title, panel) in zip(every, titled, strict=True):
-        draw_panel(axes, panel, 3 if across == 3 else 5)
-        key = axes.get_legend_handles_labels()[1]
-        if key and key not in keys:
-            keys.append(key)
+    """The large ones come first. A legend is left out if earlier ones have all of its names."""
+    large, small = ([item for item in titled if item[1].large == size] for size in (True, False))
+    across = 3 if len(small) == 3 else 2 if len(small) > 1 else 1
+    height = max([2.6 if len(titled) == 1 else 2.0, *(0.14 * len(panel.y_names) for _, panel in small)])
+    rows = [_Row(1, 1, _LARGE_INCHES)] * len(large)
+    rows += [_Row(size, across, height) for size in _lengths(len(small), across)]
+    named: set[str] = set()
+    every = _rows_of_axes(figure, rows, left=0.95, top=top, gap=(0.95, 1.05))
+    for axes, (title, panel) in zip(every, large + small, strict=True):
+        sharing = 1 if panel.large else across
+        draw_panel(axes, panel, (5, 4, 3)[sharing - 1])
+        if not named.issuperset(key := axes.get_legend_handles_labels()[1]):
+            named.update(key)
             style: Any = {"fontsize": 7.5, "borderpad": 0, "columnspacing": 0.8, "handletextpad": 0.3}
             axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(key), **style)
-        axes.set_title(label(title, 108 // across), pad=17)
+        axes.set_title(label(title, 108 // sharing), pad=17)
 
 
 def draw_panel(axes: Axes, panel: Panel, x_ticks: int) -> None:
@@ -243,10 +264,14 @@ def draw_panel(axes: Axes, panel: Panel, x_ticks: int) -> None:
     scales: dict[Literal["x", "y"], tuple[bool, int]] = {"x": (panel.log_x, x_ticks), "y": (panel.log_y, 4)}
     for which, (log, ticks) in scales.items():
         values = np.concatenate([getattr(layer, which) for layer in layers])
+        values = np.append(values, panel.band if which == "x" and panel.band else [])
         if log:
             log_axis(axes, which, values[values > 0].min(), np.nanmax(values), ticks + 1)
         else:
             linear_axis(axes, which, ticks)
+    if panel.x_names:
+        places, names = zip(*panel.x_names, strict=True)
+        axes.set_xticks(places, list(map(label, names)))
     if panel.downward:
         axes.invert_yaxis()
     if panel.y_names:

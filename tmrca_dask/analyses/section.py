@@ -32,6 +32,9 @@ SPELLINGS = {
     "rhat": "R\N{NON-BREAKING HYPHEN}hat",
     "ihs": "iHS",
     "nsl": "nSL",
+    "xpehh": "XP-EHH",
+    "xpnsl": "XP-nSL",
+    "pbs": "PBS",
     "h2_h1": "H2/H1",
     "cm_per_mb": "cM/Mb",
     "q_value": "q value",
@@ -123,6 +126,10 @@ class Panel:
     """Whether y counts from the top."""
     y_names: Sequence[str] = ()
     """For y = 0, 1, 2, ..., in place of numbers."""
+    x_names: Sequence[tuple[float, str]] = ()
+    """Places on x and their names, in place of numbers."""
+    large: bool = False
+    """It takes the whole width, and more height."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tmrca_dask.spec.job import Job
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_LABELLED = re.compile("(skipped|failed): ")
 _LOG_WIDTH = 10_000
 _GAP = 2
 
@@ -69,7 +70,9 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         if row is cells[0]:
             lines.append("─" * min(sum(widths[:fitting]) + _GAP * (fitting - 1), _width()))
         elif rest := [
-            f"{name}: {cell}" for name, cell in zip(header[fitting:], row[fitting:], strict=True) if cell
+            cell if _LABELLED.match(cell) else f"{name}: {cell}"
+            for name, cell in zip(header[fitting:], row[fitting:], strict=True)
+            if cell
         ]:
             lines += _wrapped("; ".join(rest), " " * 4, 6)
     print(*lines, sep="\n", flush=True)

@@ -10,7 +10,8 @@ from tmrca_dask.report.fields import three_figures
 from tmrca_dask.report.packing import pack
 from tmrca_dask.report.tables import PackedTable
 
-MOST_ROWS = 300
+MOST_ROWS = 2_000
+_FIRST_ROWS = 100
 _MOST_BYTES = 1_500_000
 _STEPS = 1_000
 """The least that a linear axis resolves."""
@@ -22,15 +23,27 @@ class PackedEvidence:
     def __init__(self, table: PackedTable) -> None:
         self.id = f"{table.id}/evidence"
         self._wanted = table.rows_with_results
-        self._rows = self._wanted[:MOST_ROWS]
-        rising = np.sort(self._rows)
-        self._plots: dict[int, list[dict[str, Any]]] = {row: [] for row in rising.tolist()}
-        for evidence in table.view.evidence:
-            for plots, panel in zip(self._plots.values(), evidence.panels(rising), strict=True):
-                if panel:
-                    plots.append({"title": evidence.title, "caption": evidence.caption, **_packed(panel)})
+        self._rows = self._wanted[:0]
+        self._plots: dict[int, list[dict[str, Any]]] = {}
+        # The first few rows tell how many will fit, so that few are drawn in vain.
+        self._draw(table, _FIRST_ROWS)
+        self._draw(table, min(int(0.97 * _FIRST_ROWS * _MOST_BYTES / self.size_bytes), MOST_ROWS))
         if self.size_bytes > _MOST_BYTES:
             self.shrink(_MOST_BYTES / self.size_bytes)
+
+    def _draw(self, table: PackedTable, count: int) -> None:
+        new = np.sort(self._wanted[len(self._plots) : count])
+        if not new.size:
+            return
+        self._rows = self._wanted[:count]
+        self.__dict__.pop("data", None)
+        self._plots |= {row: [] for row in new.tolist()}
+        for evidence in table.view.evidence:
+            for row, panel in zip(new.tolist(), evidence.panels(new), strict=True):
+                if panel:
+                    self._plots[row].append(
+                        {"title": evidence.title, "caption": evidence.caption, **_packed(panel)}
+                    )
 
     def shrink(self, share: float) -> bool:
         before = self._rows.size

@@ -28,7 +28,7 @@ class Cells:
     @classmethod
     def of(cls, values: np.ndarray) -> "Cells":
         if values.dtype.kind not in "iuf":
-            index, distinct = pd.factorize(np.where(values == "", None, values))
+            index, distinct = pd.factorize(np.where(values == "", np.array(None), values))
             codes = np.where(index < 0, np.nan, index)
             texts = [redact(text) if "://" in text else text for text in distinct]
             return cls("text", codes, np.array(texts, object))
@@ -162,7 +162,7 @@ def verdicts(columns: Columns, flags: Flags) -> Columns:
 
     def judge(raised: str, state: str, why: str) -> tuple[str, str]:
         if state != "done":
-            return state.capitalize(), f"{state.capitalize()}: {why}"
+            return state.capitalize(), f"{state.capitalize()}: {why.replace('`', '')}"
         if flags.allow(raised):
             return QUOTABLE, raised.replace(",", ", ")
         words = sorted(raised.split(","), key=flags.allow)

@@ -109,7 +109,10 @@ class _Part:
     def inputs(self) -> dict[str, Any]:
         """The job's own keys, which its analyses share."""
         assert self.results
-        return {key: value for key, value in self.results.job.items() if key != "analyses"}
+        job = {key: value for key, value in self.results.job.items() if key != "analyses"}
+        # Left at their defaults these ask for nothing, yet would read as facts about the data.
+        doubts = {rate: factor for rate, factor in job.get("uncertainty", {}).items() if factor != 1}
+        return job | {"phased": job.get("phased") or None, "uncertainty": doubts}
 
 
 def publish(paths: OutputPaths, analyses: Sequence[str], caveats: Mapping[str, str] | None = None) -> None:

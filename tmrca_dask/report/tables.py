@@ -164,6 +164,7 @@ class PackedTable:
 
     def declaration(self, tables: Sequence["PackedTable"]) -> dict[str, Any]:
         view = self.view
+        declared = [f"{link.analysis or self.stored.name}/{link.table}" for link in view.links]
         flags = view.flags.meanings if view.flags else {}
         return {
             "id": self.id,
@@ -182,7 +183,7 @@ class PackedTable:
             "flags": {flag: text.replace("`", "") for flag, text in flags.items()},
             "links": [
                 {"table": other.id, "on": on}
-                for other in sorted(tables, key=lambda other: other.view.folded)
+                for other in sorted(tables, key=lambda other: (other.view.folded, other.id not in declared))
                 if other is not self and (on := self._shared(other))
             ],
             "holds": self.holds,

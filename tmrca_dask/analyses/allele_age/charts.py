@@ -80,7 +80,13 @@ class AgeCharts:
 
     def posteriors(self, figure: Figure) -> None:
         rows = self.shown
-        by_population = self.few_variants and 1 < len(self.populations) < rows.size and len(self.variants) > 1
+        # Lanes tell variants apart by colour, which an unsound row does not have.
+        by_population = (
+            self.few_variants
+            and 1 < len(self.populations) < rows.size
+            and len(self.variants) > 1
+            and self.sound[rows].all()
+        )
         if by_population:
             lanes = np.array([self.populations.index(name) for name in self.ages["population"][rows]])
             rows, sizes = rows[np.argsort(lanes, kind="stable")], np.bincount(lanes)
@@ -91,7 +97,7 @@ class AgeCharts:
             names = [label(name) for name in self.ages["population"][rows]]
         else:
             names = [self.name(row) for row in rows.tolist()]
-        entries = self._key(rows, by_variant=by_population)
+        entries = self._key(rows, by_variant=by_population or len(self.variants) == 1 < rows.size)
         height = max(0.9, rows.size * float(np.interp(rows.size, (4, 12, 60), (0.42, 0.26, 0.14))))
         top = 0.1 + 0.22 * -(-len(entries) // drawing.LEGEND_COLUMNS)
         (axes,) = drawing.panels(figure, height=height, left=drawing.label_inches(names), top=top)

@@ -1,16 +1,18 @@
 """What the ages say, in sentences."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from tmrca_dask.analyses.allele_age.origin_findings import origin_paragraphs
 from tmrca_dask.analyses.allele_age.overview import Overview, full_name
+from tmrca_dask.analyses.allele_age.summary import count_flags
 from tmrca_dask.analyses.section import estimate, rounded, time_of
-from tmrca_dask.core.messages import counted, listed
+from tmrca_dask.core.messages import counted
 
-_NAMED_VARIANTS = 4
+_NAMED_AGES = 3
+_MANY_VARIANTS = 20
 
 
 def findings(ages: Overview) -> list[str]:
@@ -37,7 +39,7 @@ def _one_age(ages: Overview, row: dict[str, Any]) -> Iterator[str]:
         if np.isfinite(time_of(row, "mutation_age", ages.unit)):
             yield f"The age of the mutation itself is {estimate(row, 'mutation_age', ages.unit)}."
         if np.isfinite(chance := row.get("sweep_probability", np.nan)):
-            yield f"At even prior odds, the probability that it rose by selection is {_probability(chance)}."
+            yield _sweep_sentence(chance)
         if np.isfinite(row["selection_coefficient"]):
             value, low, high = (rounded(row[f"selection_coefficient{end}"]) for end in ("", "_low", "_high"))
             yield f"Its advantage per copy is {value} (95% interval {low} to {high})."
@@ -45,8 +47,9 @@ def _one_age(ages: Overview, row: dict[str, Any]) -> Iterator[str]:
         yield f"{flag}: {ages.flags.meanings.get(flag, '').replace('`', '')}"
 
 
-def _probability(chance: float) -> str:
-    return "over 0.99" if chance > 0.99 else "under 0.01" if chance < 0.01 else f"{chance:.2f}"
+def _sweep_sentence(chance: float) -> str:
+    level = "over 0.99" if chance > 0.99 else "under 0.01" if chance < 0.01 else f"{chance:.2f}"
+    return f"At even prior odds, the probability that it rose by selection is {level}."
 
 
 def _many_ages(ages: Overview) -> Iterator[str]:
@@ -56,55 +59,55 @@ def _many_ages(ages: Overview) -> Iterator[str]:
     else:
         where = f" in {counted(ages.populations, 'population')}" * (ages.populations > 1)
         yield f"{counted(ages.variants, 'variant')}{where} gave {counted(done, 'age')}."
-    if sound.size:
-        times = ages.generations[sound]
-        young, old = (_described(ages, ages.row(sound[end])) for end in (times.argmin(), times.argmax()))
-        yield (
-            f"Among the {sound.size:,} that can be quoted, the time to the carriers' common ancestor runs "
-            f"from {young} to {old}."
-            if sound.size > 1
-            else f"One can be quoted: the time to the carriers' common ancestor is {young}."
-        )
-    chances = ages.stored.columns("ages", ["sweep_probability"]).get("sweep_probability")
-    if chances is not None and np.isfinite(chances[sound]).any():
-        likely = np.count_nonzero(chances[sound] >= 0.95)
-        count = f"{likely:,}" if likely else "none"
-        yield f"For {count} of those, the probability of a sweep is 0.95 or more."
     unsound = [flag for flag in ages.raised if flag in ages.flags.unsound]
     if unsound:
         yield f"{counted(done - sound.size, 'age')} must not be quoted, for the flag {' or '.join(unsound)}."
-    if others := {flag: count for flag, count in ages.raised.most_common() if flag not in unsound}:
-        yield f"{'Other flags' if unsound else 'Flags'} to read before quoting: {_tally(others)}."
+    if sound.size:
+        yield _times(ages, sound, "For the rest, the" if unsound else "The")
+        yield from _sweeps(ages, sound)
+    # The sentence on sweeps has told of `not_a_sweep`.
+    if others := [it for it in ages.raised.most_common() if it[0] not in (*unsound, "not_a_sweep")]:
+        yield f"Flags to read before quoting: {', '.join(f'{flag} on {count:,}' for flag, count in others)}."
 
 
-def _tally(flags: dict[str, int]) -> str:
-    return ", ".join(f"{flag} on {count:,}" for flag, count in flags.items())
+def _times(ages: Overview, sound: np.ndarray, opening: str) -> str:
+    def described(index: int) -> str:
+        row = ages.row(sound[index])
+        name = full_name(row["variant"], row["population"])
+        which = f"in {row['population']}" if ages.variants == 1 else f"for {name}"
+        return f"{estimate(row, 'tmrca', ages.unit)} {which}"
+
+    subject, times = f"{opening} time to the carriers' common ancestor (TMRCA)", ages.generations[sound]
+    if sound.size <= _NAMED_AGES:
+        return f"{subject} is {'; '.join(map(described, range(sound.size)))}."
+    median = f"{rounded(np.median(times) * ages.unit.per_generation)} {ages.unit.name}"
+    young, old = described(int(times.argmin())), described(int(times.argmax()))
+    return f"{subject} runs from {young} to {old}." + f" The median is {median}." * (ages.variants > 1)
 
 
-def _described(ages: Overview, row: dict[str, Any]) -> str:
-    which = (
-        f"in {row['population']}"
-        if ages.variants == 1
-        else f"for {full_name(row['variant'], row['population'])}"
-    )
-    return f"{estimate(row, 'tmrca', ages.unit)} {which}"
-
-
-def _origins(ages: Overview) -> Iterator[str]:
-    if len(ages.origins) <= _NAMED_VARIANTS:
-        yield from ages.origins.values()
+def _sweeps(ages: Overview, sound: np.ndarray) -> Iterator[str]:
+    if not ages.has_network:
         return
-    several = [
-        name
-        for name, count in Counter(ages.stored.columns("origins", ["variant"])["variant"]).items()
-        if count > 1
-    ]
-    which = (
-        f"{len(several):,} seem to have more than one: {listed(several)}"
-        if several
-        else "each seems to have one"
+    flags = ages.stored.columns("ages", ["flags"])["flags"][sound]
+    swept = sound.size - count_flags(flags)["not_a_sweep"]
+    every = "both" if sound.size == 2 else f"all {sound.size:,}"
+    share = (
+        every if swept == sound.size else f"{format(swept, ',') if swept else 'none'} of the {sound.size:,}"
     )
-    yield f"Of the {len(ages.origins):,} variants whose origins were sought, {which}."
+    if sound.size == 1:
+        yield _sweep_sentence(ages.row(sound[0])["sweep_probability"])
+    else:
+        chance = " Among so many, a few neutral alleles will pass by chance."
+        yield f"There is strong evidence of a sweep for {share}." + (
+            chance * bool(swept and ages.variants >= _MANY_VARIANTS)
+        )
+
+
+def _origins(ages: Overview) -> list[str]:
+    if not ages.has_origins:
+        return []
+    with ages.stored.parquet("origins") as file:
+        return list(map(" ".join, origin_paragraphs(file.iter_batches(use_threads=False))))
 
 
 def _undated(ages: Overview) -> Iterator[str]:

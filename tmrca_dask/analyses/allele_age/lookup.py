@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tmrca_dask.analyses.section import Columns, Stored
 from tmrca_dask.core.errors import InputError
@@ -21,6 +23,15 @@ def dated_rows(stored: Stored, variant: str | None, population: str | None) -> n
         dated = [f"{name} in {group}" for name, group in zip(*ages.values(), strict=True)]
         raise InputError(f"{stored.name} has no such age. It dated {listed(dated) or 'nothing'}.")
     return done[found]
+
+
+def of_variants(stored: Stored, table: str, names: Sequence[str], variants: Sequence[str]) -> Columns:
+    """These variants' rows of a table that may not fit in memory."""
+    wanted = pa.array(set(variants), pa.string())
+    with stored.parquet(table) as file:
+        batches = file.iter_batches(columns=["variant"], use_threads=False)
+        found = [np.asarray(pc.is_in(batch[0], wanted)) for batch in batches]
+    return stored.columns(table, ["variant", *names], np.flatnonzero(np.concatenate(found)))
 
 
 class RowArrays:
@@ -56,17 +67,12 @@ class RowArrays:
         tracts = self._ragged("tracts", "tract", firsts, ends)
         return dict(zip(rows.tolist(), zip(tracts, mutations, strict=True), strict=True))
 
-    def genealogies(self, variants: Sequence[str]) -> dict[str, Columns]:
-        """Of those variants that have one: its leaves, its joins in SciPy's linkage order, and its sites."""
-        stored = self._stored.arrays("genealogies")["variant"][:].tolist()  # type: ignore[index, union-attr]
-        entries = np.flatnonzero(np.isin(np.array(stored, object), list(variants)))
+    def genealogies(self, entries: np.ndarray) -> list[Columns]:
+        """Each one's leaves, its joins in SciPy's linkage order, and its sites."""
         names = ("leaf_member", "join_left", "join_right", "join_generations", "haplotype")
         trees = self._ragged("genealogies", "leaf", entries, names)
         sites = self._take("genealogies", "site_position", entries)
-        return {
-            stored[entry]: tree | {"site_position": own}
-            for entry, tree, own in zip(entries, trees, sites, strict=True)
-        }
+        return [tree | {"site_position": own} for tree, own in zip(trees, sites, strict=True)]
 
     def _ragged(
         self, store: str, dimension: str, rows: np.ndarray, names: Sequence[str], most: int | None = None

@@ -1,67 +1,115 @@
 """The methods paragraph of a run of `allele_age`. It has only the steps that gave a result."""
 
+import numpy as np
+
 from tmrca_dask.analyses.allele_age.overview import Overview
+from tmrca_dask.analyses.allele_age.params import FromScan, InRegion, Method
 from tmrca_dask.analyses.section import RATES, mask_sentence, rates_sentence, scientific, span
+from tmrca_dask.core.messages import listed
 
-_SMITH = (
-    "Smith J, Coop G, Stephens M, Novembre J (2018). Estimating time to the common ancestor for a "
-    "beneficial allele. Molecular Biology and Evolution 35:1003-1017."
-)
-_LI = (
-    "Li N, Stephens M (2003). Modeling linkage disequilibrium and identifying recombination hotspots using "
-    "single-nucleotide polymorphism data. Genetics 165:2213-2233."
-)
-_DURBIN = (
-    "Li H, Durbin R (2011). Inference of human population history from individual whole-genome sequences. "
-    "Nature 475:493-496."
+_WORKS = {
+    "Smith et al.": (
+        "Smith J, Coop G, Stephens M, Novembre J (2018). Estimating time to the common ancestor for a "
+        "beneficial allele. Molecular Biology and Evolution 35:1003-1017."
+    ),
+    "Li and Stephens": (
+        "Li N, Stephens M (2003). Modeling linkage disequilibrium and identifying recombination hotspots "
+        "using single-nucleotide polymorphism data. Genetics 165:2213-2233."
+    ),
+    "Li and Durbin": (
+        "Li H, Durbin R (2011). Inference of human population history from individual whole-genome "
+        "sequences. Nature 475:493-496."
+    ),
+    "Marjoram and Wall": "Marjoram P, Wall JD (2006). Fast 'coalescent' simulation. BMC Genetics 7:16.",
+}
+_ORIGINS = (
+    "To count each allele's origins, a sample of its carriers was joined in an average-linkage tree of their "
+    "pairwise times, and a second network judged which clades descend from different mutations. The other "
+    "carriers were placed in the nearest origin, and each origin was dated as an allele of its own."
 )
 
 
-def references(ages: Overview) -> list[str]:
+def methods(ages: Overview) -> tuple[str, list[str]]:
+    """The paragraph, and the works that it cites."""
     if not ages.done.size:
-        return []
-    return [_DURBIN, *[_SMITH] * bool(ages.known("ess").size)] if ages.has_network else [_SMITH, _LI]
-
-
-def methods(ages: Overview) -> str:
-    if not ages.done.size:
-        return "No allele was dated."
-    job, params = ages.stored.job, ages.stored.params
+        return "No allele was dated.", []
+    job = ages.stored.job
     sentences = [
         "We estimated the time to the most recent common ancestor (TMRCA) of each allele's carriers",
         _network(ages) if ages.has_network else _haplotype_model(ages),
+        _choice(ages),
         _data(ages) + mask_sentence(job),
         _recombination(ages),
         rates_sentence(job, RATES) + _size(ages),
+        _bounds(ages) if ages.has_network else _chains(ages),
+        _ORIGINS * ages.has_origins,
     ]
-    if ages.known("ess").size:
-        sentences.append(
-            f"The prior on the star genealogy's age was uniform from {params.min_generations:,.10g} to "
-            f"{params.max_generations:,.10g} generations. Chains were started apart, and an age was flagged "
-            "unless it reached an effective sample size of 400 and an R-hat of at most 1.05."
-        )
-    if ages.origins:
-        sentences.append("Carriers from all of the populations were grouped into origins by their genealogy.")
-    return " ".join(sentences)
+    text = " ".join(filter(None, sentences))
+    return text, [work for citation, work in _WORKS.items() if citation in text]
 
 
 def _network(ages: Overview) -> str:
-    unphased, done = ages.raised["unphased"], ages.done.size
-    summaries = ["pairwise coalescence times under the SMC' (Li and Durbin 2011)"]
-    summaries += ["the ancestral tracts of Smith et al. (2018)"] * bool(ages.known("ess").size)
-    genotypes = (
-        "The data was unphased, so ages" if unphased == done else f"Of the {done:,} ages, {unphased:,}"
+    finished = _finished_sweeps(ages)
+    haplotypes = (
+        "the times of pairs of haplotypes under the pairwise coalescent (Li and Durbin 2011; Marjoram and "
+        "Wall 2006), the carriers' ancestral tracts (Smith et al. 2018)"
     )
+    genotypes = (
+        "the times of homozygous carriers under the pairwise coalescent (Li and Durbin 2011; Marjoram and "
+        "Wall 2006), the distances to carriers' opposite homozygotes"
+    )
+    unphased = ages.raised["unphased"] == ages.done.size
     return (
         "by simulation-based inference: a neural network, trained on coalescent simulations of neutral and "
         "selected alleles under varied demographies and data errors, mapped summaries of the surrounding "
-        f"variation to posterior quantiles. The summaries were {', '.join(summaries)}, and the window's "
-        "diversity and linkage. We report medians with 95% intervals."
-        + f" {genotypes} rest on genotypes alone." * bool(unphased)
-        + " The probability of a sweep is at even prior odds against drift."
-        * bool(ages.known("sweep_probability").size)
+        "variation to posterior quantiles. "
+        + "The data was unphased, so the ages rest on genotypes alone. "
+        * unphased
+        + f"The summaries were {genotypes if unphased or finished == ages.done.size else haplotypes}, and "
+        "the window's diversity and linkage. We report medians with 95% intervals, and the probability of "
+        "a sweep at even prior odds against drift."
+        + " Finished sweeps were dated from genotypes, with everyone taken for a carrier." * bool(finished)
         + " Selection coefficients assume a constant, additive advantage since a single origin."
         * bool(ages.known("selection_coefficient").size)
+    )
+
+
+def _finished_sweeps(ages: Overview) -> int:
+    if not isinstance(ages.stored.params.variants, FromScan):
+        return 0
+    return int(np.count_nonzero(ages.stored.columns("ages", ["allele"], ages.done)["allele"] == ""))
+
+
+def _choice(ages: Overview) -> str:
+    variants = ages.stored.params.variants
+    if isinstance(variants, InRegion):
+        return (
+            f"We took every SNP of {listed(variants.region)} with a minor allele frequency of at least "
+            f"{variants.min_frequency:g}, and dated its derived allele where the file named the ancestral "
+            "one, and otherwise its alternative allele."
+        )
+    if isinstance(variants, FromScan):
+        doubt = ", and intervals allow for doubt about which site was selected" * ages.has_network
+        return f"The alleles were the candidates of a scan for sweeps{doubt}."
+    return ""
+
+
+def _bounds(ages: Overview) -> str:
+    params = ages.stored.params
+    bounds = [
+        f"{words} {getattr(params, key):,.10g}"
+        for key, words in (("min_generations", "at least"), ("max_generations", "at most"))
+        if getattr(params, key) != Method.model_fields[key].default
+    ]
+    return f"The TMRCA was held to {' and '.join(bounds)} generations." * bool(bounds)
+
+
+def _chains(ages: Overview) -> str:
+    params = ages.stored.params
+    return (
+        f"The prior on the star genealogy's age was uniform from {params.min_generations:,.10g} to "
+        f"{params.max_generations:,.10g} generations. Chains were started apart, and an age was flagged "
+        "unless it reached an effective sample size of 400 and an R-hat of at most 1.05."
     )
 
 

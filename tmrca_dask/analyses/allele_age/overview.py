@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.flags import FLAGS, UNSOUND
-from tmrca_dask.analyses.allele_age.summary import origin_sentences
+from tmrca_dask.analyses.allele_age.summary import count_flags
 from tmrca_dask.analyses.section import Flags, Stored, has_table, one_row, time_unit
 from tmrca_dask.inputs.samples import ALL
 
@@ -41,15 +41,13 @@ class Overview:
         self.populations = len(set(ages["population"]))
         self.generations = ages["tmrca_generations"]
         self.sound = (ages["status"] == "done") & self.flags.sound(ages["flags"])
-        self.raised: Counter[str] = Counter()
-        for flags, count in Counter(ages["flags"]).items():
-            self.raised.update(dict.fromkeys(flags.split(",") if flags else (), count))
+        self.raised = count_flags(ages["flags"])
         with stored.parquet("ages") as file:
             # A set of millions of names would take ten times the memory of their hashes.
             batches = file.iter_batches(columns=["variant"], use_threads=False)
             hashes = (hash(name) for batch in batches for name in batch[0].to_pylist())
             self.variants = np.unique(np.fromiter(hashes, np.int64)).size
-        self.origins = origin_sentences(stored.columns("origins")) if has_table(stored, "origins") else {}
+        self.has_origins = has_table(stored, "origins")
 
     @property
     def has_network(self) -> bool:

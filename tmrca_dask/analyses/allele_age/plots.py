@@ -1,17 +1,23 @@
 """The report's section on ages."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.charts import AgeCharts
 from tmrca_dask.analyses.allele_age.evidence import AgeEvidence
 from tmrca_dask.analyses.allele_age.findings import findings
-from tmrca_dask.analyses.allele_age.methods import methods, references
+from tmrca_dask.analyses.allele_age.lookup import of_variants
+from tmrca_dask.analyses.allele_age.methods import methods
 from tmrca_dask.analyses.allele_age.origin_plots import OriginPlots
 from tmrca_dask.analyses.allele_age.overview import Overview
+from tmrca_dask.analyses.allele_age.summary import count_flags
 from tmrca_dask.analyses.section import (
     SPELLINGS,
     Block,
     Chart,
+    Columns,
     Evidence,
     Glossary,
     Link,
@@ -30,18 +36,24 @@ def section(stored: Stored) -> Section:
     ages = Overview(stored)
     evidence = _evidence(ages)
     figures = _charts(ages, evidence) if ages.done.size else []
-    blocks = [*figures[:1], _ages_view(ages, evidence), *_glossary(ages), *_origins(ages), *figures[1:]]
+    blocks = [*figures[:1], _ages_view(ages, evidence), *_origins(ages), *_glossary(ages), *figures[1:]]
     blocks.append(_replicates_view(ages))
-    return Section("Ages of alleles", findings(ages), blocks, methods(ages), references(ages))
+    return Section("Ages of alleles", findings(ages), blocks, *methods(ages))
 
 
 def _evidence(ages: Overview) -> dict[str, Evidence]:
     plots, params = AgeEvidence(ages.stored), ages.stored.params
     point = "mean" if params.published else "median"
+    star = (
+        " They show the age of a star genealogy fitted to the tracts. It is a rough check, and the estimate "
+        "does not rest on it."
+        if ages.has_network
+        else " They show the age of a star genealogy, which is one step towards the estimate."
+    )
     return {
         "posterior": Evidence(
             "Posterior distribution",
-            f"The line is the {point}, and the band is the 95% interval.",
+            f"The line is the {point}, and the band is the 95% interval.{_years_note(ages)}",
             plots.posteriors,
         ),
         "haplotypes": Evidence(
@@ -53,11 +65,18 @@ def _evidence(ages: Overview) -> dict[str, Evidence]:
         "traces": Evidence(
             "The sampler's traces",
             "Each colour is a chain, and they should overlap without drifting."
-            + " They show the age of a star genealogy, which is one step towards the estimate."
-            * (not params.published),
+            + star * (not params.published),
             plots.traces,
         ),
     }
+
+
+def _years_note(ages: Overview) -> str:
+    doubt = ages.stored.job.get("uncertainty", {}).get("generation_years", 1)
+    in_years = ages.unit.name == "years"
+    return " The interval allows for doubt about the generation time, and the curve does not." * (
+        in_years and doubt > 1
+    )
 
 
 def _charts(ages: Overview, evidence: dict[str, Evidence]) -> list[Block]:
@@ -72,6 +91,7 @@ def _charts(ages: Overview, evidence: dict[str, Evidence]) -> list[Block]:
             "posteriors",
             "Posterior distributions",
             f"Points are {'means' if params.published else 'medians'}, and lines are 95% intervals."
+            + _years_note(ages)
             + f" The {params.replicates} replicates are pooled." * (params.replicates > 1)
             + youngest * (charts.shown.size < total),
             charts.posteriors,
@@ -121,6 +141,7 @@ def _ages_view(ages: Overview, evidence: dict[str, Evidence]) -> TableView:
             "selection_coefficient": "Selection",
             "sweep_probability": "P(sweep)",
             **sampler,
+            **({"origins": "From origins"} if _has_several_origins(ages) else {}),
             "flags": "Flags",
         },
         _KEY,
@@ -131,11 +152,16 @@ def _ages_view(ages: Overview, evidence: dict[str, Evidence]) -> TableView:
         flags=ages.flags,
         links=[Link("origins", {"variant": "variant"})],
         evidence=list(evidence.values()),
+        derived=_spaced(ages.stored, "ages", "origins") if ages.has_origins else None,
     )
 
 
+def _has_several_origins(ages: Overview) -> bool:
+    return ages.has_origins and ages.stored.columns("origins", ["origin"])["origin"].max() > 1
+
+
 def _origins(ages: Overview) -> list[Block]:
-    if not ages.origins:
+    if not ages.has_origins:
         return []
     plots = OriginPlots(ages.stored)
     headings = {
@@ -147,32 +173,59 @@ def _origins(ages: Overview) -> list[Block]:
         "mutation_age_generations": "Mutation age",
         "flags": "Flags",
     }
-    caption = "Each variant's carriers in all of the populations, by the mutation that they descend from."
-    populations = ages.stored.columns("origins", ["populations"])["populations"]
-    spaced = np.array([names.replace(",", ", ") for names in populations], object)
+    caption = "Each variant's carriers, by the mutation that they descend from."
     view = TableView(
         "origins",
         "Origins",
         caption,
         headings,
         ("variant", "origin"),
+        extremes="tmrca_generations",
         flags=ages.flags,
         evidence=plots.evidence(),
-        derived=lambda rows: {"populations": spaced[rows]},
+        derived=_spaced(ages.stored, "origins", "populations"),
     )
     return [view, plots.chart()]
+
+
+def _spaced(stored: Stored, table: str, column: str) -> Callable[[np.ndarray], Columns]:
+    """A column of lists, which may then break between their items."""
+
+    def read(rows: np.ndarray) -> Columns:
+        lists = stored.columns(table, [column], rows)[column]
+        return {column: np.array([items.replace(",", ", ") for items in lists], object)}
+
+    return read
 
 
 def _replicates_view(ages: Overview) -> TableView:
     key = {"variant": "Variant", "population": "Population", "replicate": "Replicate"}
     headings = key | _TMRCA | {"carriers": "Carriers", "ess": SPELLINGS["ess"], "flags": "Flags"}
-    return TableView("replicates", "Replicates", "", headings, list(key), folded=True, flags=ages.flags)
+    derived = partial(_flags_with_origins, ages.stored) if ages.raised["multiple_origins"] else None
+    return TableView(
+        "replicates", "Replicates", "", headings, list(key), folded=True, flags=ages.flags, derived=derived
+    )
+
+
+def _flags_with_origins(stored: Stored, rows: np.ndarray) -> Columns:
+    """Only `ages` stores `multiple_origins`, without which its replicates would look sound."""
+    own = stored.columns("replicates", (*_KEY, "flags"), rows)
+    ages = of_variants(stored, "ages", ("population", "flags"), list(own["variant"]))
+    mixed = {
+        (name, group)
+        for name, group, flags in zip(*ages.values(), strict=True)
+        if "multiple_origins" in flags
+    }
+    flags = [
+        f"{flags},multiple_origins".lstrip(",") if (name, group) in mixed else flags
+        for name, group, flags in zip(*own.values(), strict=True)
+    ]
+    return {"flags": np.array(flags, object)}
 
 
 def _glossary(ages: Overview) -> list[Block]:
-    entries = {
-        f"{flag} ({ages.raised[flag]:,})" if ages.sound.size > 1 else flag: meaning.replace("`", "")
-        for flag, meaning in ages.flags.meanings.items()
-        if ages.raised[flag]
-    }
+    raised = set(ages.raised)
+    if ages.has_origins:
+        raised |= set(count_flags(ages.stored.columns("origins", ["flags"])["flags"]))
+    entries = {flag: text.replace("`", "") for flag, text in ages.flags.meanings.items() if flag in raised}
     return [Glossary("What the flags mean", entries)] if entries else []

@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 
 from tmrca_dask.analyses.allele_age.flags import FLAGS, UNSOUND
+from tmrca_dask.analyses.allele_age.origin_findings import origin_paragraphs
 from tmrca_dask.analyses.contract import Summary
 from tmrca_dask.analyses.section import rounded
-from tmrca_dask.core.messages import counted, listed
 
 _MOST_ROWS = 40
 
@@ -22,17 +22,13 @@ def summarise_ages(batches: Iterable[pa.RecordBatch], origins: Iterable[pa.Recor
     for batch in batches:
         shown += batch.slice(0, _MOST_ROWS - len(shown)).to_pylist()
         statuses.update(batch["status"].to_pylist())
-        for flags, count in Counter(batch["flags"].to_pylist()).items():
-            raised.update(dict.fromkeys(flags.split(",") if flags else (), count))
+        raised += count_flags(batch["flags"].to_pylist())
     unit = "years" if shown and "tmrca_years" in shown[0] else "generations"
     header = ["variant", "population", "frequency", f"TMRCA, {unit} (95%)", "selection", "P(sweep)", "flags"]
     rows = [_cells(row, unit) for row in shown]
     used = [index < 4 or any(row[index] for row in rows) for index in range(len(header))]
     header, *rows = (list(compress(row, used)) for row in (header, *rows))
-    found = list(origins)
-    sentences = origin_sentences(pa.Table.from_batches(found).to_pydict()) if found else {}
-    named = {row["variant"] for row in shown}
-    notes = [sentence for variant, sentence in sentences.items() if variant in named]
+    notes = [sentence for paragraph in origin_paragraphs(origins) for sentence in paragraph]
     notes += [f"{flag}: {meaning}" for flag, meaning in FLAGS.items() if raised[flag]]
     if statuses.total() > len(shown):
         counts = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
@@ -40,25 +36,11 @@ def summarise_ages(batches: Iterable[pa.RecordBatch], origins: Iterable[pa.Recor
     return Summary(header, rows, notes)
 
 
-def origin_sentences(origins: Mapping[str, Any]) -> dict[str, str]:
-    """By variant, from the columns of `origins`."""
-    grouped: dict[str, list[tuple[int, list[str], str]]] = {}
-    for variant, carriers, populations, flags in zip(
-        *(origins[name] for name in ("variant", "carriers", "populations", "flags")), strict=True
-    ):
-        grouped.setdefault(variant, []).append((int(carriers), (populations or "").split(","), flags or ""))
-    sentences = {}
-    for variant, own in grouped.items():
-        if len(own) > 1:
-            each = "; ".join(f"{counted(count, 'carrier')} in {listed(names, 4)}" for count, names, _ in own)
-            text = f"{len(own)} origins ({each})"
-        else:
-            shared = len(own[0][1])
-            text = "one origin" + f", shared by {shared} populations" * (shared > 1)
-        if any("origins_uncertain" in flags for *_, flags in own):
-            text += f", or {'one older variant' if len(own) > 1 else 'several'}: the data cannot tell"
-        sentences[variant] = f"{variant}: {text}."
-    return sentences
+def count_flags(column: Iterable[str | None]) -> Counter[str]:
+    raised: Counter[str] = Counter()
+    for flags, count in Counter(column).items():
+        raised.update(dict.fromkeys(flags.split(",") if flags else (), count))
+    return raised
 
 
 def _cells(row: Mapping[str, Any], unit: str) -> list[str]:

@@ -305,20 +305,35 @@ function plot(element, panel, more = {}) {
   marker.markLine = { symbol: "none", label: { show: false }, data: rules.map((xAxis) => ({ xAxis })) };
   marker.markLine.lineStyle = { color: INK, type: "solid", width: 1 };
   marker.markArea = { itemStyle: { color: PALE }, data: bands.map((it) => it.map((xAxis) => ({ xAxis }))) };
-  const xAxis = { min: "dataMin", max: "dataMax", ...axis(panel.x_label, panel.log_x, values("x"), narrow) };
-  if (!panel.log_x) Object.assign(xAxis.axisLabel, { showMinLabel: false, showMaxLabel: false });
+  const marked = [...bands.flat(), ...rules];
+  const xAxis = {
+    min: ({ min }) => Math.min(min, ...marked),
+    max: ({ max }) => Math.max(max, ...marked),
+    ...axis(panel.x_label, panel.log_x, values("x").concat(marked), narrow),
+  };
+  if (panel.x_names?.length) {
+    const named = new Map(panel.x_names);
+    const customValues = [...named.keys()];
+    xAxis.axisLabel = { customValues, formatter: (at) => named.get(at), hideOverlap: true };
+    xAxis.axisTick = { show: true, customValues };
+  } else if (!panel.log_x) Object.assign(xAxis.axisLabel, { showMinLabel: false, showMaxLabel: false });
   const yAxis = axis(panel.y_label, panel.log_y, values("y"), !panel.log_y);
-  if (!panel.y_label) Object.assign(yAxis, { min: "dataMin", max: "dataMax" });
+  if (!panel.y_label) {
+    const margin = panel.downward ? 1 : 0;
+    Object.assign(yAxis, { min: ({ min }) => margin && min - margin, max: ({ max }) => max + margin });
+  }
   if (names.length) {
     const axisLabel = { customValues: [...names.keys()], formatter: (at) => names[at], fontSize: 11 };
     Object.assign(yAxis, { min: -0.6, max: names.length - 0.4, axisLabel, axisTick: { show: false } });
   }
+  const legendLines =
+    Math.ceil((90 * panel.layers.filter(({ name }) => name).length) / element.clientWidth) || 1;
   chart.setOption(
     {
       animation: false,
       textStyle: { fontFamily: "system-ui, sans-serif" },
       legend: { top: 0, right: 0, itemWidth: 14, itemHeight: 8, textStyle: { fontSize: 11 } },
-      grid: { left: 8, right: 14, top: 28, bottom: more.dataZoom ? 80 : 44 },
+      grid: { left: 8, right: 14, top: 10 + 18 * legendLines, bottom: more.dataZoom ? 80 : 44 },
       xAxis,
       yAxis: { ...yAxis, show: Boolean(panel.y_label || names.length), inverse: panel.downward },
       series: [...panel.layers.map(series), marker],
@@ -487,9 +502,11 @@ async function showRow(table, row, body) {
   table.plots ??= unpack(`${table.id}/evidence`);
   const panels = (await table.plots)[0][columns._row.codes[row]];
   const grid = body.appendChild(make("div", { className: "plots" }));
-  const elements = (panels ?? []).map(({ title, caption }) => {
+  const elements = (panels ?? []).map(({ title, caption, large }) => {
     const element = make("div", { className: "plot", role: "img", ariaLabel: title });
-    grid.append(make("figure", {}, make("h3", {}, title), element, make("figcaption", {}, caption)));
+    const parts = [make("h3", {}, title), element, make("figcaption", {}, caption)];
+    if (large) grid.before(make("figure", { className: "large" }, ...parts));
+    else grid.append(make("figure", {}, ...parts));
     return element;
   });
   for (const [index, element] of elements.entries()) plot(element, panels[index]);
