@@ -6,24 +6,23 @@ import tempfile
 from pathlib import Path
 
 from PIL import Image
-from selenium.webdriver.common.by import By
 
 from tests.support.browser import chromium, open_report
+from tests.support.page import Listing
 
 ROOT = Path(__file__).parent.parent
 WIDTH_PIXELS = 1_600
 
 
 def main(report: Path) -> None:
-    """Two screens side by side: the top of the page, and the haplotypes."""
-    screens = []
+    """Two screens side by side: the top of the page, and an open row of the origins."""
     with tempfile.TemporaryDirectory() as profile, chromium(profile) as browser:
+        browser.set_window_size(1_060, 1_240)
         open_report(browser, report.resolve())
-        browser.set_window_size(1_060, 1_130)
-        for start in ("//section", "//figure[contains(h3, 'haplotypes')]"):
-            element = browser.find_element(By.XPATH, start)
-            browser.execute_script("arguments[0].scrollIntoView(); scrollBy(0, -16)", element)
-            screens.append(Image.open(io.BytesIO(browser.get_screenshot_as_png())))
+        shots = [browser.get_screenshot_as_png()]
+        Listing.of(browser, "sweeps/origins").open()
+        shots.append(browser.get_screenshot_as_png())
+    screens = [Image.open(io.BytesIO(shot)) for shot in shots]
     width, height = screens[0].size
     picture = Image.new("RGB", (2 * width, height))
     for index, screen in enumerate(screens):
