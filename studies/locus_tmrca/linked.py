@@ -288,7 +288,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=HELD_OUT_SEED)
     parser.add_argument("--cache", type=Path, default=Path("build/locus-genomes"))
     parser.add_argument("--psmc", type=Path, help="the program")
-    parser.add_argument("--psmc-genomes", type=int, default=3, help="how many of each ten it decodes")
+    parser.add_argument("--psmc-genomes", type=int, default=2, help="how many of each ten it decodes")
     parser.add_argument("--gamma-smc", type=Path, help="the program")
     options = parser.parse_args()
     for name in options.parts or parts:
