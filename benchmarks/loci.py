@@ -24,7 +24,7 @@ from tmrca_dask.analyses.locus_tmrca.model.linked import (
     Rates,
     decode_pairs,
     fit_linked,
-    gamma_times,
+    pair_times,
 )
 from tmrca_dask.analyses.locus_tmrca.model.population_kernels import mutate_trees, simulate_trees
 from tmrca_dask.api import jobs
@@ -35,6 +35,7 @@ from tmrca_dask.simulate.scenario import Simulated
 
 LOCUS_BP = 1000
 PAPER_LOCI = 37_574
+REPEAT_BP = 5_000_000
 _copies = itertools.count()
 
 
@@ -203,7 +204,7 @@ def our_decoding(contigs: list[genomes.Contig]) -> tuple[float, float]:
     def decode() -> None:
         for model, each in zip(models, sequences, strict=True):
             for *_, (decoded,) in decode_pairs(model, lattices, each):
-                gamma_times(decoded.mean, decoded.variance)
+                pair_times(model, decoded.mean, decoded.variance)
 
     models = fit()
     decode_seconds, fit_seconds = (harness.best_seconds(work, 3, time.process_time) for work in (decode, fit))
@@ -211,20 +212,16 @@ def our_decoding(contigs: list[genomes.Contig]) -> tuple[float, float]:
 
 
 def full_scale(folder: Path, samples: int, megabases: int, gap_bp: int) -> None:
-    """One contig of recombining genomes, under the linked model."""
+    """The linked model on one contig: a simulated stretch over and over, its haplotypes shuffled anew."""
     trees = msprime.sim_ancestry(
-        samples,
-        population_size=10_000,
-        sequence_length=megabases * 1e6,
-        recombination_rate=1e-8,
-        random_seed=1,
+        samples, population_size=10_000, sequence_length=REPEAT_BP, recombination_rate=1e-8, random_seed=1
     )
     trees = msprime.sim_mutations(trees, 1e-8, model="binary", random_seed=1)
-    whole, populations = np.array([0.0, trees.sequence_length]), np.full(2 * samples, "P")
-    calls = np.empty((trees.num_sites, 2 * samples), np.int8)
-    for row, variant in zip(calls, trees.variants(copy=False), strict=True):
-        row[:] = variant.genotypes
-    position = trees.sites_position.astype(np.int64) + 1
+    stretch = np.array([variant.genotypes.astype(np.int8) for variant in trees.variants(copy=False)])
+    shifts, rng = np.arange(0, megabases * 1_000_000, REPEAT_BP), np.random.default_rng(1)
+    calls = np.vstack([stretch.take(rng.permutation(2 * samples), axis=1) for _ in shifts])
+    position = np.add.outer(shifts, trees.sites_position.astype(np.int64) + 1).ravel()
+    whole, populations = np.array([0.0, shifts[-1] + REPEAT_BP]), np.full(2 * samples, "P")
     write_vcf(folder / "full.vcf.gz", "1", Simulated(position, calls, populations, whole, whole * 1e-8))
     store = folder / "full.vcz"
     harness.command(*harness.TMRCA, "import", folder / "full.vcf.gz", "-o", store)

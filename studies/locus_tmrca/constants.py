@@ -78,7 +78,7 @@ def mixture_probabilities(populations: int, seed: int) -> pd.DataFrame:
 
 def smoothness(populations: int, seed: int) -> pd.DataFrame:
     """The linked model's smoothness: the loci's squared error in log time, over the shipped one's."""
-    grid = [SMOOTHNESS, *(Smoothness(*each) for each in product((0.04, 0.35), (1.0, 8.0)))]
+    grid = [SMOOTHNESS, *(Smoothness(*each) for each in product((0.02, 0.2), (1.0, 8.0)))]
     errors = np.empty((populations, len(grid)))
     for number in range(populations):
         rng = generator(seed, "smoothness", number)

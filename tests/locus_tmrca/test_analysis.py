@@ -254,7 +254,7 @@ def test_populations_need_phase_but_bear_a_few_unphased_calls(job, sites):
         job.run(within="population")
     job.vcf(position, calls, "few.vcf", phased=np.random.default_rng(5).random((position.size, 6)) > 0.01)
     loci = job.run("few.vcf", within="population")
-    assert 990 < loci.callable_bp.mean() < 1000
+    assert loci.callable_bp.mean() == pytest.approx(1000 * 0.99**2, abs=5)
     assert loci.bayes_generations.isna().all()
     assert job.table("groups").four_gamete_failed_loci[0] == loci.four_gamete_failed.sum() > 0
 

@@ -304,7 +304,7 @@ def test_a_few_listed_loci_are_dated_from_the_whole_genome(genomes, plain, job):
 @pytest.mark.statistical
 def test_pairs_within_and_between_populations(genomes, job):
     genomes.write(job)
-    loci = job.run(top=job.populations(), within="pairs", pairs=6)
+    loci = job.run(top=job.populations(), within="pairs", pairs=6, report=True)
     groups = job.table("groups").set_index("group")
     assert groups.groupby(["population", groups.other_population.fillna("")]).size().to_dict() == {
         ("A", ""): 6,
@@ -328,6 +328,8 @@ def test_pairs_within_and_between_populations(genomes, job):
     assert between.query("end_generations < @SPLIT / 3").relative_rate.max() < 0.2
     assert between.query("2 * @SPLIT < start_generations < 5 * @SPLIT").relative_rate.between(0.7, 1.4).all()
     assert job.table("comparison").empty
+    page = (job.folder / "out/report.html").read_text()
+    assert "between A and B passes a half about" in page
 
     again = job.run(
         top={**job.populations(), "seed": 3}, within="pairs", pairs=6, populations="A", model="king2016"
@@ -350,6 +352,65 @@ def test_the_root_of_a_sample_is_dated_from_its_pairs(genomes, job):
     genomes.write(job)
     check_accuracy(genomes.with_truth(job.run(within="population"), lambda name: list(range(12))), 0.7)
     assert set(job.table("history").group) == {"all"}
+
+
+@pytest.mark.parametrize("within", ["pairs", "population"])
+def test_heterozygotes_without_phase_do_not_make_times_young(genomes, job, within):
+    """Leaving out 9% of heterozygotes, and no homozygotes, takes 6% off."""
+    means = []
+    for share in (0, 0.09):
+        genomes.write(job, phased=np.random.default_rng(4).random((genomes.position.size, 6)) >= share)
+        loci = job.run(within=within, model="king2016", loci={"length_bp": 2000, "gap_bp": 0})
+        means.append(loci.tmrca_generations.mean())
+    assert means[1] / means[0] == pytest.approx(1, abs=0.025)
+
+
+def test_times_beyond_either_end_of_the_bins_lie_in_their_intervals(genomes):
+    """A run of homozygosity of 3 Mb, and 5 kb that has been kept apart for a million generations."""
+    position = genomes.position[genomes.calls[:, 0] != genomes.calls[:, 1]]
+    position = np.union1d(position, np.arange(2_000_001, 2_005_001, 50))
+    position = np.append(position, LENGTH + 3_000_000)
+    starts = np.array([2_002_000, LENGTH + 1_500_000])
+    times = date_loci([[0, 1]] * position.size, position, starts, starts + 1000, mutation_rate=RATE)
+    assert times.mean[0] == pytest.approx(1e6, rel=0.25)
+    assert (times.low < [1e6, 5]).all()
+    assert (times.high > [1e6, 30]).all()
+
+
+def test_scaffolds_without_a_record_and_their_ends_count(genomes, job):
+    differs = genomes.calls[:, 0] != genomes.calls[:, 1]
+    scaffold, offset = np.divmod(genomes.position[differs] - 1, 4000)
+    lines = [
+        line
+        for number in range(300)
+        if (own := offset[scaffold == number] + 1).size
+        for line in vcf_lines(own, [[0, 1]] * own.size, contig=f"s{number}")
+    ]
+    write_lines(job.folder / "g.vcf", lines, NAMES[:1], lengths={f"s{number}": 4000 for number in range(300)})
+    loci = job.run(loci={"length_bp": 1000, "gap_bp": 0})
+    assert loci.callable_bp.tolist() == [1000] * 1200
+    assert loci.tmrca_generations.mean() == pytest.approx(len(lines) / (2 * RATE * 1_200_000), rel=0.03)
+
+
+def test_a_long_stretch_without_a_record_counts_if_a_mask_calls_it_callable(genomes, job):
+    kept = (genomes.position <= 1_000_000) | (genomes.position > 1_600_000)
+    write_vcf(job.folder / "g.vcf", genomes.position[kept], genomes.calls[kept], length=LENGTH)
+    top = {"mask": {"include": job.write("all.bed", [("1", 0, LENGTH)])}}
+    inside = job.run(top=top, individuals="s0000").query("1_100_000 <= start < 1_500_000")
+    assert len(inside) == 200
+    assert inside.tmrca_high_generations.max() < 500
+
+
+def test_samples_that_the_job_does_not_use_change_nothing(genomes, plain, job):
+    private = np.setdiff1d(np.arange(7, LENGTH, 80), genomes.position)
+    position = np.append(genomes.position, private)
+    calls = np.zeros((position.size, 14), np.int8)
+    calls[: genomes.position.size, :12], calls[genomes.position.size :, 12:] = genomes.calls, 1
+    order = np.argsort(position)
+    write_vcf(job.folder / "g.vcf", position[order], calls[order], length=LENGTH, phased=False)
+    pd.testing.assert_frame_equal(
+        job.run(top={"generation_years": 25}, individuals=NAMES), plain.table("loci")
+    )
 
 
 @given(st.integers(1, 9), st.integers(0, 9), st.integers(1, 60), st.integers(0, 99))

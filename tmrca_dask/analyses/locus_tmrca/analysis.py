@@ -1,7 +1,6 @@
 """`kind: locus_tmrca`: count blocks of loci, follow pairs along their flanks, fit each group, and collect."""
 
 from collections.abc import Generator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from tmrca_dask.analyses.locus_tmrca.groups import Cohort, cohorts
 from tmrca_dask.analyses.locus_tmrca.model.roots import ROOT_PAIRS
 from tmrca_dask.analyses.locus_tmrca.params import LocusTmrcaParams
 from tmrca_dask.analyses.locus_tmrca.stages import POOLED_BP, Computed, Work
+from tmrca_dask.analyses.locus_tmrca.summary import summarise
 from tmrca_dask.analyses.locus_tmrca.tables import GROUPS, TABLES
-from tmrca_dask.analyses.section import rounded
 from tmrca_dask.analyses.study import Needs, Settings, Study, Survey
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.intervals import MAX_POSITION
@@ -24,7 +23,6 @@ from tmrca_dask.genotypes.reading import Limit
 
 _ALL_PAIRS_GROUPS = 50
 _MOST_HELD_LOCI = 40_000_000
-_SUMMARY_ROWS = 30
 _LACKING_VARIANTS = (Limit.COMMON_ONLY, Limit.THINNED)
 
 
@@ -152,24 +150,7 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
 
     @classmethod
     def summary(cls, read: TableReader) -> Summary:
-        rows = [row for batch in read(GROUPS.name) for row in batch.to_pylist()]
-        unit = "years" if "mean_years" in rows[0] else "generations"
-
-        def cells(row: Mapping[str, Any]) -> list[str]:
-            times = ["", "", ""]
-            if row["status"] == "done":
-                mean, low, high, median = (
-                    rounded(row[f"{name}_{unit}"]) for name in ("mean", "mean_low", "mean_high", "median")
-                )
-                times = [mean, f"{low} to {high}", median]
-            return [row["group"], row["chromosomes"], f"{row['loci'] or 0:,}", *times, row["reason"] or ""]
-
-        header = ["Group", "Chromosomes", "Loci", f"Mean TMRCA ({unit})", "95% interval", "Median", "Note"]
-        shown = sorted(rows, key=lambda row: row["status"] != "failed")[:_SUMMARY_ROWS]
-        more = (
-            [f"{len(rows) - len(shown):,} more rows are in groups.parquet."] if len(rows) > len(shown) else []
-        )
-        return Summary(header, [cells(row) for row in shown], more)
+        return summarise([row for batch in read(GROUPS.name) for row in batch.to_pylist()])
 
 
 def _baselines(params: LocusTmrcaParams, found: Sequence[Cohort], loci: int) -> list[str]:

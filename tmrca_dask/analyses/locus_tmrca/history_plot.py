@@ -9,18 +9,22 @@ from matplotlib.lines import Line2D
 
 from tmrca_dask.analyses import drawing
 from tmrca_dask.analyses.drawing import GREY, PALETTE
-from tmrca_dask.analyses.section import Chart, Columns, Stored, TimeUnit, select, time_of, time_unit
+from tmrca_dask.analyses.section import (
+    Chart,
+    Columns,
+    Stored,
+    TimeUnit,
+    has_table,
+    select,
+    time_of,
+    time_unit,
+)
 
 _MOST_FAINT = 200
 
 
-def has_history(stored: Stored) -> bool:
-    """Results of release 0.1.0 have neither the table nor this column."""
-    return bool(stored.columns("groups", ["flanks_used"])) and bool(stored.row_count("history"))
-
-
 def history_chart(stored: Stored, chromosomes: str) -> list[Chart]:
-    if not has_history(stored):
+    if not has_table(stored, "history"):
         return []
     history = _History(stored, chromosomes)
     return [Chart("history", "Effective size through time", history.caption(), history.draw)] * bool(

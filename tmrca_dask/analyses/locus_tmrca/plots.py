@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from scipy.interpolate import PchipInterpolator
 
 from tmrca_dask.analyses import drawing
 from tmrca_dask.analyses.drawing import GREY, INK, PALETTE, label
@@ -95,9 +96,9 @@ class _Loci:
             Chart(
                 "calibration",
                 "From a count to a time",
-                "As in King and Wakeley's figure 10. Tang's estimate is proportional to the count. Empirical "
-                "Bayes learns from all loci that high counts are partly luck, and that a locus with none "
-                f"still has an age.{robbins}{some}",
+                "As in King and Wakeley's figure 10. The solid line is the mean estimate of the loci with "
+                "each count. Unlike Tang's, it allows that high counts are partly luck, and that a locus "
+                f"with none still has an age.{robbins}{some}",
                 self.calibration,
             ),
             Chart(
@@ -132,7 +133,8 @@ class _Loci:
         firsts = np.flatnonzero(np.append(True, table["group"][1:] != table["group"][:-1]))
         members: dict[str, list[tuple[np.ndarray, float]]] = {}
         for group, rows in zip(self.fitted.tolist(), np.split(np.arange(ends.size), firsts[1:]), strict=True):
-            below = np.interp(np.log(edges), np.log(ends[rows]), np.cumsum(table["probability"][rows]))
+            smooth = PchipInterpolator(np.append(0, ends[rows]), np.cumsum([0, *table["probability"][rows]]))
+            below = smooth(np.minimum(edges, ends[rows[-1]]))
             key = self.name(group) if by_group else self.populations[group] or "unlabelled"
             members.setdefault(key, []).append((np.diff(below), self.groups["mean_generations"][group]))
         names = list(members)[:_MOST_POPULATIONS]
@@ -197,13 +199,15 @@ class _Loci:
     def calibration(self, figure: Figure) -> None:
         (axes,) = drawing.panels(figure, height=2.7, top=0.55, left=1.0)
         styles: dict[str, tuple[str, dict]] = {
-            "Empirical Bayes": ("tmrca", {"linewidth": 1.6}),
+            "Mean TMRCA": ("tmrca", {"linewidth": 1.6}),
             "Robbins": (
                 "robbins",
                 {"linestyle": "", "marker": "o", "markersize": 5, "markerfacecolor": "white"},
             ),
             "Tang": ("tang", {"linestyle": ":", "linewidth": 1.2}),
         }
+        if not self.has_robbins:
+            del styles["Robbins"]
         entries = {}
         for group, own, colour in zip(self.featured, self.tables, PALETTE, strict=False):
             entries[self.name(group)] = Line2D([], [], color=colour, linewidth=5)

@@ -28,7 +28,7 @@ from tmrca_dask.core.identity import digest
 from tmrca_dask.core.intervals import MAX_POSITION, Intervals
 from tmrca_dask.core.messages import counted
 
-_VERSIONS = {"counts": 2, "stretches": 1, "differences": 1, "histories": 1, "fits": 2}
+_VERSIONS = {"counts": 3, "stretches": 1, "differences": 2, "histories": 2, "fits": 3}
 POOLED_BP = 6e9
 """A population's history is learned from about this much sequence at most, summed over its pairs."""
 

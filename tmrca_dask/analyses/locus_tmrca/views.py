@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from tmrca_dask.analyses.drawing import BLUE, GREY, RED
-from tmrca_dask.analyses.locus_tmrca.history_plot import has_history, stairs
+from tmrca_dask.analyses.locus_tmrca.history_plot import stairs
 from tmrca_dask.analyses.section import (
     Block,
     Columns,
@@ -17,6 +17,7 @@ from tmrca_dask.analyses.section import (
     TableView,
     TimeUnit,
     Track,
+    has_table,
     select,
     time_of,
     time_unit,
@@ -57,7 +58,7 @@ def group_views(stored: Stored) -> list[Block]:
             _by_group(stored, "calibration", _calibration),
         ),
     ]
-    if has_history(stored) and stored.params.within != "pairs":
+    if has_table(stored, "history") and stored.params.within != "pairs":
         caption = "The size that the group's rate of coalescence implies."
         evidence.append(
             Evidence("Effective size through time", caption, _by_group(stored, "history", _history))
@@ -98,7 +99,10 @@ def history_views() -> list[Block]:
         "effective_size_low": "95% interval",
         "relative_rate": "Relative rate between",
     }
-    return [TableView("history", "History", "", headings, (*_GROUP, "start_generations"), filters=_GROUP)]
+    key = (*_GROUP, "start_generations")
+    return [
+        TableView("history", "History", "", headings, key, _GROUP, extremes="effective_size", within="group")
+    ]
 
 
 def locus_views() -> list[Block]:
@@ -175,10 +179,11 @@ def _calibration(table: Columns, unit: TimeUnit) -> Panel:
     layers = []
     for kind, stem, colour, name in (
         ("line", "tang", GREY, "Tang"),
-        ("points", "tmrca", BLUE, "Empirical Bayes"),
+        ("points", "tmrca", BLUE, "Mean TMRCA"),
         ("points", "robbins", RED, "Robbins"),
     ):
         times = time_of(table, stem, unit)
         known = np.isfinite(times)
-        layers.append(Layer(kind, table["differences"][known], times[known], colour, name))  # type: ignore[arg-type]
+        if known.any():
+            layers.append(Layer(kind, table["differences"][known], times[known], colour, name))  # type: ignore[arg-type]
     return Panel("Differences", f"TMRCA ({unit.name})", layers)

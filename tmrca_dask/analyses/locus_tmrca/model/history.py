@@ -13,6 +13,8 @@ _YOUNGEST_SHARE, _OLDEST_SHARE = 0.002, 0.005
 has not. Too little meets outside them to tell a rate."""
 _RECENT = 0.01
 """Yet they start by this share of the median time: it is a finding that two populations do not meet."""
+_FEWEST_STRETCHES = 5
+"""Nor do they start before this many shared stretches can have met: the rate there would be the prior's."""
 _MODEL_ERROR = 0.05
 """In the log of a rate. The bins and the Markov approximation leave this much, however long the sequence."""
 
@@ -29,13 +31,17 @@ class SpanRates(NamedTuple):
 def linked_rates(model: LinkedModel) -> SpanRates:
     hazard = np.append(0, np.cumsum(model.rates[:-1] * np.diff(model.edges[:-1])))
     edges = _spans(model.edges[:-1], np.exp(-hazard))
+    # At constant size, L bases hold about L r t^2 / (mean time) stretches that meet before t.
+    mean_time = model.history.prior @ model.history.times
+    morgans = model.seen_bp * max(model.recombination_rate, model.mutation_rate)
+    edges = edges[min(edges.searchsorted(np.sqrt(_FEWEST_STRETCHES * mean_time / morgans)), edges.size - 2) :]
     overlap = np.minimum(model.edges[1:], edges[1:, None]) - np.maximum(model.edges[:-1], edges[:-1, None])
     parts = np.maximum(overlap, 0) * model.rates / np.diff(edges)[:, None]
     rates = parts.sum(axis=1)
     shares = parts / rates[:, None]
-    # The fit is surer of a sharp change's size than of its date, which may be a span off.
-    changes = np.abs(np.diff(np.log(rates), prepend=np.log(rates[:1]), append=np.log(rates[-1:])))
-    misdating = np.maximum(changes[:-1], changes[1:]) / 2
+    # The fit is surer of a sharp change's size than of its date, which may be a span or two off.
+    spans_away = np.abs(np.arange(rates.size)[:, None] - np.arange(rates.size - 1) - 0.5) + 0.5
+    misdating = (np.abs(np.diff(np.log(rates))) * 0.5**spans_away).max(axis=1, initial=0)
     variance = (shares @ model.covariance * shares).sum(axis=1) + misdating**2 + _MODEL_ERROR**2
     return SpanRates(edges, rates, np.sqrt(variance))
 

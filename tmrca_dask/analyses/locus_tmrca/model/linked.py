@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from tmrca_dask.analyses.locus_tmrca.model.lattice import Lattice, PairSequence,
 from tmrca_dask.coalescent.decoding import Decoded, PairModel, Steps, decode
 from tmrca_dask.coalescent.fitting import SMOOTHNESS, Smoothness, fit_model
 from tmrca_dask.coalescent.transitions import History
+from tmrca_dask.core.bounds import Z_95
 
 MIN_DIFFERENCES = 200
 """With fewer in all of a group's sequence, no model is fitted."""
@@ -26,8 +27,14 @@ _UNKNOWN_RATE_SD, _GIVEN_RATE_SD = 2.0, 0.2
 _FORECASTS = 20_000
 _LEAST_GAIN = 0.01
 """In log likelihood for each difference. It is about 2% of the variance of the loci's times."""
+_SLIGHT_GAIN = 0.1
+"""Likewise. The flanks of short loci in a real genome promise several times as much."""
+_CLEAR_GAIN = 6.0
+"""In log likelihood over all loci."""
 _LEAST_VARIANCE = 0.1
 """Of the times over their squared mean. It is 1 at constant size."""
+_ANCIENT = 0.9
+"""Of the time at which the last bin starts."""
 _LARGEST_CV, _CV_STEP = 8.0, 0.001
 
 
@@ -51,8 +58,10 @@ class LinkedModel:
     step_bp: float
     mutation_rate: float
     recombination_rate: float
+    seen_bp: float
+    """Summed over the pairs, as they count in the fit."""
 
-    @property
+    @cached_property
     def history(self) -> History:
         return History(self.edges, self.rates)
 
@@ -102,14 +111,15 @@ def fit_linked(
     )
     diversity = max(diversity, _MEDIAN_GAP / np.median(gaps)) if gaps.size > MIN_DIFFERENCES else diversity
     step_bp = max(1000 * 2 ** np.floor(np.log2(_STEP_DIFFERENCES / diversity / 1000)), _SHORTEST_STEP_BP)
+    # Pairs of one population share their older ancestors, so each adds less than the one before.
+    weight = max(map(len, sequences)) ** -0.25
     fitted = fit_model(
         Steps.join([lattices.of(index, step_bp).core_steps(pair) for index, pair in every]),
         2 * rates.mutation * step_bp,
         diversity / (2 * rates.mutation),
         (rates.recombination or rates.mutation) * step_bp,
         np.hypot(_GIVEN_RATE_SD, rates.recombination_log_sd) if rates.recombination else _UNKNOWN_RATE_SD,
-        # Pairs of one population share their older ancestors, so each adds less than the one before.
-        weight=max(map(len, sequences)) ** -0.5,
+        weight=weight,
         smoothness=smoothness,
     )
     model = fitted.model
@@ -120,6 +130,7 @@ def fit_linked(
         float(step_bp),
         rates.mutation,
         float(model.step_morgans / step_bp),
+        float(weight * np.sum(seen_bp)),
     )
 
 
@@ -132,7 +143,20 @@ def decode_pairs(
         if lattices.stretches[index].locus_starts.size:
             lattice = lattices.of(index, model.step_bp)
             decoded = [decode(pair_model, lattice.steps(pair), lattice.spans, forecasts) for pair in pairs]
+            for pair, each in zip(pairs, decoded, strict=True):
+                _date_beyond_bins(model, lattice.stretch, pair, each)
             yield lattice.stretch, pairs, decoded
+
+
+def _date_beyond_bins(model: LinkedModel, stretch: Stretch, pair: PairSequence, decoded: Decoded) -> None:
+    """The last bin has one time for all that is older, so a locus's own count may overrule it."""
+    ancient = np.flatnonzero(decoded.mean > _ANCIENT * model.edges[-2])
+    if ancient.size:
+        counts, bases = (each[ancient] for each in pair.at_loci(stretch))
+        mean, exposure = decoded.mean[ancient], 2 * model.mutation_rate * np.maximum(bases, 1)
+        older = np.sqrt(counts) > np.sqrt(mean * exposure) + 1
+        decoded.mean[ancient] = mean = np.where(older, counts / exposure, mean)
+        decoded.variance[ancient] += np.minimum(mean / exposure, mean**2 / 4)
 
 
 class Dated(NamedTuple):
@@ -152,7 +176,7 @@ def date_pair(
     """`sequences` has one pair for each stretch. Its counts and exposures are those at the loci."""
     mean, variance, forecast = np.hstack([each for *_, (each,) in decode_pairs(model, lattices, sequences)])
     return judged(
-        gamma_times(mean, variance), model, np.count_nonzero(exposure), forecast, differences, exposure
+        pair_times(model, mean, variance), model, np.count_nonzero(exposure), forecast, differences, exposure
     )
 
 
@@ -181,25 +205,33 @@ def judged(
 
     if not counts.any():
         return Dated(None, False)
-    least = _LEAST_GAIN * counts.sum()
-    if gain(expected) < _LEAST_GAIN * expected.sum():
-        return Dated(None, bool(gain(counts) < -2 * least - 3))
-    return Dated(None, True) if gain(counts) < -1 else Dated(times, False)
+    promised, found = gain(expected), gain(counts)
+    if promised < _LEAST_GAIN * expected.sum():
+        return Dated(None, bool(found < -2 * _LEAST_GAIN * counts.sum() - 3))
+    # The model was fitted to these very counts, so a slight promise is often kept by chance.
+    needed = _CLEAR_GAIN if promised < _SLIGHT_GAIN * expected.sum() else promised / 4 - 2
+    return Dated(times, False) if found > needed else Dated(None, found < -1)
 
 
-def gamma_times(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """[3, loci]: the mean, and the central 95% of the gamma distribution that has these moments."""
-    rows = np.minimum(np.sqrt(variance) / mean, _LARGEST_CV) / _CV_STEP + 0.5
-    low, high = _gamma_ends().take(rows.astype(np.intp), axis=1)
-    return np.array([mean, mean * low, mean * high])
+def pair_times(model: LinkedModel, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """[3, loci]: the mean, and a central 95% interval, of a posterior that has these moments."""
+    youngest = model.history.times[0]
+    # The first bin reaches down to zero, so a time in it is far less sure than one in any other.
+    spread = np.sqrt(variance + youngest**2 / 3) / mean
+    low, high = _ends().take((np.minimum(spread, _LARGEST_CV) / _CV_STEP + 0.5).astype(np.intp), axis=1)
+    return np.array([mean, np.maximum(mean * low - youngest, youngest / 20), mean * high])
 
 
 @cache
-def _gamma_ends() -> np.ndarray:
+def _ends() -> np.ndarray:
+    """Over the mean, for each coefficient of variation. They are a log-normal's.
+
+    But a narrow posterior has a gamma's lower end, since a younger tree may hide among old ones.
+    """
     from scipy.special import gammaincinv
 
     cv = np.maximum(np.arange(0, _LARGEST_CV + 2 * _CV_STEP, _CV_STEP), _CV_STEP)
-    # A posterior that varies more than an exponential has a far hump, and not the gamma's spike at zero.
-    # It gets the exponential's ends, moved further out.
-    shape, excess = np.minimum(cv, 1) ** -2, np.maximum(cv, 1)
-    return np.array([gammaincinv(shape, 0.025) / excess, gammaincinv(shape, 0.975) * excess**0.5]) / shape
+    log_variance, shape = np.log1p(cv**2), np.minimum(cv, 1) ** -2
+    low, high = np.exp(np.outer((-Z_95, Z_95), np.sqrt(log_variance)) - log_variance / 2)
+    gamma_share = np.interp(cv, (0.4, 0.8), (1, 0))
+    return np.array([low * (gammaincinv(shape, 0.025) / shape / low) ** gamma_share, high])

@@ -19,8 +19,8 @@ from tmrca_dask.analyses.locus_tmrca.model.linked import (
     Lattices,
     LinkedModel,
     decode_pairs,
-    gamma_times,
     judged,
+    pair_times,
 )
 from tmrca_dask.coalescent.decoding import Decoded
 from tmrca_dask.core.identity import digest
@@ -142,7 +142,7 @@ def date_population(
             lengths = stretch.locus_ends - stretch.locus_starts
             times.append(date_roots(summarise_pairs(decoded, model, lengths, haplotypes), "linked"))
         else:
-            times.append(gamma_times(decoded[0].mean, decoded[0].variance))
+            times.append(pair_times(model, decoded[0].mean, decoded[0].variance))
         for pair, each in zip(pairs[:_CHECKED_PAIRS], decoded, strict=False):
             known = np.isfinite(each.forecast)
             checks.append(np.array([each.forecast, *pair.at_loci(stretch)])[:, known])

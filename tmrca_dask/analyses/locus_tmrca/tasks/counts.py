@@ -52,7 +52,7 @@ def count_pairs(task: CountTask, rng: np.random.Generator) -> Result:
     block = _examine(task.selection, task.loci, window, window.calls)
     bases = np.column_stack([task.loci.bases_within(own) for own in window.own_bases or [window.callable]])
     differences = block.kinds[:, HETEROZYGOUS] * (block.ploidy == 2)
-    callable_bp = bases * _seen_share(block, window)
+    callable_bp = bases * _seen_share(block)
     if callable_bp.dtype.kind == "f":
         callable_bp = np.maximum(np.rint(callable_bp), differences)
     return {"differences": compact(differences.T), "callable_bp": compact(callable_bp.T)}
@@ -60,13 +60,13 @@ def count_pairs(task: CountTask, rng: np.random.Generator) -> Result:
 
 def call_rates(selection: Selection, loci: Loci, window: Window) -> np.ndarray:
     """[loci, pairs]: the share of a pair's callable bases at which it was seen to be alike or to differ."""
-    return _seen_share(_examine(selection, loci, window, window.calls), window)
+    return _seen_share(_examine(selection, loci, window, window.calls))
 
 
-def _seen_share(block: _Calls, window: Window) -> np.ndarray:
+def _seen_share(block: _Calls) -> np.ndarray:
     diploid, called = block.ploidy == 2, block.kinds[:, DIPLOID]
-    # Where the file lists every callable base, its missing calls are out of those already.
-    unseen = block.kinds[:, HAPLOID] + (block.kinds[:, UNCALLED] if window.called is None else 0)
+    # Where the file lists every callable base, its missing calls count as masked, and not here.
+    unseen = block.kinds[:, HAPLOID] + block.kinds[:, UNCALLED]
     return (
         diploid * local_call_rate(called * diploid, (called + unseen) * diploid) if unseen.any() else diploid
     )

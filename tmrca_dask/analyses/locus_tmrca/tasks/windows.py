@@ -36,6 +36,8 @@ class Selection:
         window = self.genomes.read(
             contig, start, end, self.samples, within, own_masks, both_copies=self.both_copies
         )
+        if window.lacks_phase and not self.both_copies:
+            window = replace(window, unphased=_evenly_hidden(window))
         if self.pairs is None:
             return window
         owners = np.searchsorted(self.samples, self.pairs // 2)
@@ -57,3 +59,20 @@ class Selection:
             called=shared(window.called),
             own_bases=shared(window.own_bases),
         )
+
+
+def _evenly_hidden(window: Window) -> np.ndarray:
+    """`window.unphased`, and as large a share of each sample's homozygous calls.
+
+    Missing calls stand for a share of the bases only if they fall on differences and matches alike.
+    """
+    hidden = window.unphased.copy()
+    for sample in np.flatnonzero(hidden.any(axis=0)):
+        one, other = window.calls[:, 2 * sample : 2 * sample + 2].T
+        called = np.minimum(one, other) >= 0
+        heterozygous = called & (one != other)
+        share = hidden[heterozygous, sample].sum() / max(heterozygous.sum(), 1)
+        # Multiples of an irrational number are spread evenly, and need no seed.
+        chosen = (window.position + 1000 * sample) * np.sqrt(2) % 1 < share
+        hidden[:, sample] |= called & ~heterozygous & chosen
+    return hidden
