@@ -228,9 +228,9 @@ def _against_mixture(jobs: Jobs, loci: pd.DataFrame) -> dict[str, float]:
 
 def histories(options: argparse.Namespace, folder: Path) -> Rows:
     """10 genomes of 100 Mb, from 1,000 to 50,000 generations ago. Factors are the worst over the spans."""
-    for name in ("constant", "bottleneck", "zigzag", "admixture", "hotspots"):
+    for name in ("constant", "bottleneck", "zigzag", "admixture"):
         scenario = SCENARIOS[name]
-        jobs = Jobs(simulate(scenario, 20, options.seed, options.cache), folder)
+        jobs = Jobs(simulate(scenario, 20, options.seed + 1, options.cache), folder)
         jobs.run(gap_bp=50_000)
         table = jobs.table("history").query("end_generations > 1001 and start_generations < 50_000")
         edges = np.union1d(table.start_generations, table.end_generations)

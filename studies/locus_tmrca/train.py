@@ -16,6 +16,7 @@ from tmrca_dask.analyses.locus_tmrca.mixture import TooFewLoci
 from tmrca_dask.analyses.locus_tmrca.model import roots
 from tmrca_dask.analyses.locus_tmrca.model.linked import Lattices, Rates, decode_pairs, fit_linked
 from tmrca_dask.analyses.locus_tmrca.population import population_tmrca
+from tmrca_dask.coalescent.fitting import Smoothness
 from tmrca_dask.core.identity import generator
 from tmrca_dask.core.intervals import Intervals
 
@@ -23,6 +24,8 @@ _SIZE = 10_000
 _PAIR_DIFFERENCES = 1_800
 _ROWS = 700
 _FITTED_PAIRS = 6
+_SMOOTHNESS = Smoothness(0.06, 1.0)
+"""Fixed here, so that the weights outlast a change to the history's prior, which barely moves the times."""
 
 Example = tuple[str, np.ndarray]
 """A network's name, and rows of the true time over the guess, followed by the summaries."""
@@ -96,7 +99,7 @@ def recombining_examples(rng: np.random.Generator) -> Iterator[Example]:
         starts, open_bp = starts[open_bp > 0], open_bp[open_bp > 0]
         truth = root_times(trees, starts, starts + locus_bp)
         lattices = Lattices([contig_stretch(bases, starts, starts + locus_bp)])
-        model = model or fit_linked(lattices, [pairs[:_FITTED_PAIRS]], Rates(MUTATION_RATE))
+        model = model or fit_linked(lattices, [pairs[:_FITTED_PAIRS]], Rates(MUTATION_RATE), _SMOOTHNESS)
         if model is None:
             return
         ((*_, decoded),) = decode_pairs(model, lattices, [pairs])

@@ -228,11 +228,13 @@ def test_haploid_samples_have_no_pair_of_their_own_but_form_a_population(job, si
     position, calls = sites
     calls[:, 1::2] = -2
     job.vcf(position, calls)
-    assert job.run().empty
+    # These sites are unlinked, as pseudo-haploid calls are.
+    top = {"read_as": {"ploidy": "as_written"}, "effective_size": 10_000}
+    assert job.run(top=top).empty
     assert set(job.table("groups").status) == {"skipped"}
-    assert job.run(within="population", individuals=NAMES[0]).empty
-    assert set(job.run(within="population").haplotypes) == {6}
-    pair = job.run(within="population", individuals=NAMES[:2], top={"effective_size": 10_000})
+    assert job.run(top=top, within="population", individuals=NAMES[0]).empty
+    assert set(job.run(top=top, within="population").haplotypes) == {6}
+    pair = job.run(top=top, within="population", individuals=NAMES[:2])
     expected = plain_counts(position, calls[:, [0, 2]], pair.start, pair.end)[0]
     assert pair.bayes_generations.to_numpy() == pytest.approx((expected + 1) / 7e-5)
 

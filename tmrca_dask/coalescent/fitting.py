@@ -35,7 +35,7 @@ class Smoothness(NamedTuple):
     degrees: float
 
 
-SMOOTHNESS = Smoothness(0.06, 1.0)
+SMOOTHNESS = Smoothness(0.06, 2.0)
 """`python -m studies.locus_tmrca.constants` sets it beside others."""
 
 
