@@ -112,7 +112,8 @@ def mean_lengths(tips: int) -> np.ndarray:
     """[splits, powers]: a tree's mean length, as the integral over time of its lineages if two or more."""
     counts = np.arange(tips + 1)
     rates = counts * (counts - 1) / 2
-    decay, vectors = np.linalg.eig(np.diag(-rates) + np.diag(rates[1:], -1))
+    # NumPy 2.5 gives complex arrays even where, as here, all are real.
+    decay, vectors = map(np.real, np.linalg.eig(np.diag(-rates) + np.diag(rates[1:], -1)))
     inverse = np.linalg.inv(vectors)
 
     def transitions(times: np.ndarray) -> np.ndarray:
