@@ -14,7 +14,11 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 tmrca
 COPY --from=build /venv /venv
-ENV PATH=/venv/bin:$PATH
+# Kernels are compiled now, so that no worker waits for them. They run on any processor of this kind: x86-64-v3 is
+# Intel's from 2013 and AMD's from 2015. For ARM or an older one, build with --build-arg CPU=generic.
+ARG CPU=x86-64-v3
+ENV PATH=/venv/bin:$PATH NUMBA_CACHE_DIR=/kernels NUMBA_CPU_NAME=$CPU NUMBA_CPU_FEATURES=""
+RUN tmrca compile && chmod -R a+rX /kernels
 USER 1000
 WORKDIR /home/tmrca
 # No entry point: Dask Gateway and cloud clusters start their own commands in this image.
