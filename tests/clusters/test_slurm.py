@@ -9,6 +9,7 @@ import pytest
 import tmrca_dask
 from tests.clusters import servers, sites
 from tests.clusters.project import TMRCA
+from tmrca_dask import api
 
 pytestmark = pytest.mark.xdist_group("slurm")
 SECRET = "dummy-token-0451"
@@ -100,6 +101,9 @@ def test_a_held_job_is_reported_and_personal_variables_change_nothing(slurm, pro
 
 
 def test_workers_retire_before_a_short_wall_time_and_redo_nothing(slurm, project, finished, expected):
+    # Imported beforehand, so that the first job starts on a unit.
+    api.import_genomes(project.job["genomes"], project.folder / "genomes.vcz", workers=0)
+    project.job["genomes"] = "genomes.vcz"
     project.steer("arguments", "")
     later = [f"$(cat {project.control}/arguments)"]
     run = project.start_held(profile=profile(1, walltime="00:00:10", worker_extra_args=later), units=0)
