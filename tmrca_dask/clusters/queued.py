@@ -4,7 +4,7 @@ import pickle
 from abc import abstractmethod
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import dask
 from distributed import Client, Future, SpecCluster
@@ -66,9 +66,8 @@ class QueuedCluster(Cluster, Queue):
         self._values: dict[object, bytes] = {}
         client.subscribe_topic(servers.VALUES_TOPIC, lambda event: self._values.update(event[1]))
         patience = round(IDLE_SECONDS / STEP_SECONDS)
-        self._watchdog: Any = self._dask.adapt(
-            Adaptive=Watchdog, queue=self, interval=STEP_SECONDS, wait_count=patience
-        )
+        adaptive = self._dask.adapt(Adaptive=Watchdog, queue=self, interval=STEP_SECONDS, wait_count=patience)
+        self._watchdog = cast(Watchdog, adaptive)
         self._notices = self._watchdog.notices
         return client
 
