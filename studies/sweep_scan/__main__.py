@@ -10,9 +10,7 @@ from studies.sweep_scan import measure
 from studies.sweep_scan.peers import isafe_distances
 from studies.sweep_scan.scenarios import ALONE, MAIN, NEUTRAL, OTHERS
 
-HELD_OUT_SEED = 1_000_000
-"""The scan's design was chosen on seeds below this."""
-PARTS = ("neutral", "main", "others")
+PARTS = ("neutral", "main", "others", "false-share")
 
 
 def main() -> None:
@@ -20,14 +18,12 @@ def main() -> None:
     parser.add_argument(
         "--output", type=Path, default=Path("build/scan-study"), help="also keeps the simulations"
     )
-    parser.add_argument("--seed", type=int, default=HELD_OUT_SEED)
+    parser.add_argument("--seed", type=int, default=1_000_000)
     parser.add_argument(
-        "--runs", type=int, default=60, help="sweeps in a main setting, and half in the others"
+        "--runs", type=int, default=48, help="sweeps in a main setting, and half in the others"
     )
     parser.add_argument("--only", choices=PARTS, nargs="*", default=PARTS)
-    parser.add_argument(
-        "--isafe", metavar="COMMAND", help="also run iSAFE, on half of the sweeps that stand alone"
-    )
+    parser.add_argument("--isafe", metavar="COMMAND", help="also run iSAFE, on the sweeps that stand alone")
     options = parser.parse_args()
     folder, seed = options.output / "simulations", options.seed
     folder.mkdir(parents=True, exist_ok=True)
@@ -39,13 +35,18 @@ def main() -> None:
 
     for part, settings, runs in (("main", MAIN, options.runs), ("others", OTHERS, options.runs // 2)):
         if part in options.only:
-            sweeps = {each.name: measure.sweeps(each, folder, seed, runs) for each in settings}
+            sweeps = {name: measure.sweeps(each, folder, seed, runs) for name, each in settings.items()}
             pd.concat(sweeps, names=["setting", None]).to_csv(options.output / f"{part}-sweeps.tsv", sep="\t")
             report(part, {name: measure.summary(rows) for name, rows in sweeps.items()})
     if "neutral" in options.only:
-        report("neutral", {each.name: measure.false_candidates(each, folder, seed) for each in NEUTRAL})
+        report(
+            "neutral", {name: measure.false_candidates(each, folder, seed) for name, each in NEUTRAL.items()}
+        )
+    if "false-share" in options.only:
+        found = measure.sweeps_apart(MAIN["under way"], folder, seed)
+        report("false-share", {"under way": dict(found[["candidates", "false"]].sum())})
     if options.isafe:
-        ours = measure.sweeps(ALONE, folder, seed, options.runs // 2)
+        ours = measure.sweeps(ALONE, folder, seed, options.runs)
         theirs = isafe_distances(options.isafe, ALONE, folder, seed, len(ours))
         rows = {"ours": (ours["top site"], ours.distance_bp.fillna(np.inf)), "iSAFE": (theirs == 0, theirs)}
         report(

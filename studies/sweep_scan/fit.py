@@ -1,15 +1,21 @@
-"""Fit the scan's two networks and the height of neutral peaks, and write the file that the package ships."""
+"""Fit the scan's networks and the rate of neutral peaks, and write the file that the package ships."""
 
-from collections.abc import Iterable, Iterator
+import argparse
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import expit, softmax
 
 from studies.learning.trainer import fit_network
-from studies.sweep_scan.worlds import Case, Genome
-from tmrca_dask.analyses.sweep_scan.model import fine_mapping
-from tmrca_dask.analyses.sweep_scan.model.candidates import FIXED_FREQUENCY
+from studies.sweep_scan.batches import batch
+from studies.sweep_scan.worlds import SWEEP_CONTIGS, SWEEP_WINDOWS, Case, Genome
+from tmrca_dask.analyses.sweep_scan.model import fine_mapping, fitted
 from tmrca_dask.analyses.sweep_scan.model.detection import (
     LEAST_CONTIG_CELLS,
     NEAR_CELLS,
@@ -17,39 +23,56 @@ from tmrca_dask.analyses.sweep_scan.model.detection import (
     Surroundings,
     summits,
 )
-from tmrca_dask.analyses.sweep_scan.model.fine_mapping import FIXED, LISTED, UNLISTED
-from tmrca_dask.analyses.sweep_scan.model.summaries import joined
+from tmrca_dask.analyses.sweep_scan.model.fine_mapping import FIXED, FIXED_FREQUENCY, LISTED, UNLISTED
+from tmrca_dask.analyses.sweep_scan.model.summaries import Cells, joined
+from tmrca_dask.core.blas import one_blas_thread
+from tmrca_dask.core.identity import generator
 from tmrca_dask.core.network import Network
 
-BATCHES, HELD_BACK = 28, 5
-"""Those held back from the first network measure its neutral peaks."""
+BATCHES, SITE_BATCHES, NEUTRAL_BATCHES = 16, 12, 6
+"""The networks never see the neutral ones, which measure how often they are wrong."""
+STAGES = ("detection", "neutral", "site")
+DETECTION_MEMBERS, SITE_MEMBERS = 3, 1
+ALSO_ALONE = 0.5
+"""The share of the other genomes whose contigs also serve one by one, as small genomes."""
+NEUTRAL_RIDGE = 30.0
 FAR_CELLS = 16
-LEAST_FREQUENCY, LEAST_LOG_ODDS = 0.08, 3.0
+LEAST_FREQUENCY, LEAST_LOG_ODDS = 0.08, 2.0
 OPTIONS = fine_mapping.MOST_SITES + 2 * (2 * fine_mapping.SEARCH_CELLS + 1)
 
 
 def searches(genomes: Iterable[Genome]) -> Iterator[tuple[Genome, dict[str, Case], Surroundings]]:
     for genome in genomes:
-        cases = {
-            str(index): case
-            for index, case in enumerate(genome.cases)
-            if np.count_nonzero(case.cells.seen) >= LEAST_CONTIG_CELLS
-            and (not case.site or case.frequency >= LEAST_FREQUENCY)
-        }
-        neutral = [case.cells for case in cases.values() if not case.site]
-        groups = [{name: case} for name, case in cases.items()] if genome.background == "alone" else [cases]
-        if genome.background == "all" and len(genome.cases) % 2 == genome.study.haplotypes // 2 % 2:
-            groups = [
-                {name: case for name, case in cases.items() if bool(case.site) == swept} for swept in (0, 1)
-            ]
-        for group in filter(None, groups):
-            contigs = {name: (case.first_cell, case.cells) for name, case in group.items()}
-            background = joined(neutral) if genome.background == "neutral" and neutral else None
-            yield (
-                genome,
-                group,
-                Surroundings(contigs, genome.design, bool(np.isfinite(genome.study.map_error)), background),
-            )
+        mapped = bool(np.isfinite(genome.study.map_error))
+        for group, background in _groups(genome):
+            cases = {str(index): case for index, case in enumerate(group)}
+            contigs = {name: (case.first_cell, case.cells) for name, case in cases.items()}
+            whole = joined([case.cells for case in background or group])
+            if np.count_nonzero(whole.seen) >= LEAST_CONTIG_CELLS:
+                yield genome, cases, Surroundings(contigs, genome.design, mapped, whole)
+
+
+def _groups(genome: Genome) -> Iterator[tuple[list[Case], list[Case]]]:
+    """Contigs to search, with those that they are set against if these are others."""
+    neutral = [case for case in genome.cases if not case.site]
+    swept = [case for case in genome.cases if case.site and case.frequency >= LEAST_FREQUENCY]
+    rng = generator(0, repr(genome.study))
+    if genome.background == "neutral":
+        yield neutral + swept, neutral
+    elif genome.background == "all":
+        yield from (
+            (each, []) for each in ([neutral + swept] if rng.random() < 0.5 else [neutral, swept]) if each
+        )
+    if genome.background == "alone" or rng.random() < ALSO_ALONE:
+        for case in neutral + swept:
+            others = [each for each in neutral if each is not case][: rng.choice([0, 0, 0, 1, 2])]
+            # Neutral contigs are the longer, and a genome's length must not give its sweeps away.
+            count = len(case.cells.seen)
+            is_long = count * genome.design.cell_bp > 1.3 * SWEEP_WINDOWS * genome.world.window_bp
+            for start, end in pairwise([0, count // 2, count] if is_long else [0, count]):
+                cells = Cells(*(each[start:end] for each in case.cells))
+                part = case._replace(first_cell=case.first_cell + start, cells=cells)
+                yield [part], [part, *others]
 
 
 def detection_examples(genomes: Iterable[Genome], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -75,9 +98,7 @@ def _sampled(distance: np.ndarray) -> np.ndarray:
     )
 
 
-def fit_detection(
-    inputs: np.ndarray, truth: np.ndarray, rng: np.random.Generator, **settings: Any
-) -> Network:
+def fit_detection(inputs: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> Network:
     distance, frequency = truth.T
     # Young sweeps are the hardest to see, and get more of the network's attention.
     attention = np.where(frequency < 0.3, 0.5, 0.3)
@@ -92,8 +113,41 @@ def fit_detection(
     def gradient(outputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return np.asarray(weights[rows] * (expit(outputs) - targets[rows]))
 
-    settings = {"hidden": (96, 64), "epochs": 4, "rate": 2e-3, "decay": 0.4} | settings
-    return fit_network(inputs, 2, gradient, rng, **settings)
+    fit = partial(fit_network, inputs, 2, gradient, rng, hidden=(96, 64), epochs=4, rate=2e-3, decay=0.4)
+    return averaged([fit() for _ in range(DETECTION_MEMBERS)])
+
+
+def averaged(members: Sequence[Network]) -> Network:
+    """One network that gives the mean output of several, which were fitted to the same inputs."""
+    first, *middle, last = (np.array(each) for each in zip(*(one.weights for one in members), strict=True))
+    weights = [
+        np.hstack(list(first)),
+        *(np.vstack([block_diag(*each[:, :-1]), each[:, -1].ravel()]) for each in middle),
+        np.vstack([*last[:, :-1], last[:, -1].sum(axis=0)]) / len(members),
+    ]
+    return replace(members[0], weights=weights)
+
+
+def fit_neutral(genomes: Iterable[Genome], network: Network) -> dict[str, np.ndarray]:
+    """A Poisson regression of the peaks over 0 on what a genome is like, and the decay of their heights."""
+    contexts, cells, heights = [], [], []
+    for _, _, surroundings in searches(genomes):
+        if tracks := surroundings.tracks(network):
+            contexts.append(surroundings.context)
+            cells.append(surroundings.searched.sum())
+            heights.append([height for each in tracks.values() for _, height in summits(each) if height > 0])
+    counts, context = np.array([len(each) for each in heights]), np.array(contexts, np.float32)
+    model = Network(context.mean(axis=0), context.std(axis=0) + np.float32(1e-3), [])
+    scores = np.column_stack([model.scores(context), np.ones(len(counts))])
+    ridge = np.append(np.full(context.shape[1], NEUTRAL_RIDGE), 0)
+    weights = np.append(np.zeros(context.shape[1]), np.log(counts.sum() / sum(cells)))
+    for _ in range(20):  # Newton's method.
+        expected = cells * np.exp(scores @ weights)
+        slope = scores.T @ (counts - expected) - ridge * weights
+        weights += np.linalg.solve((scores.T * expected) @ scores + np.diag(ridge), slope)
+    decay = 1 / np.concatenate(heights).mean()
+    print(f"{counts.sum()} neutral peaks in {sum(cells):,} cells, with a decay of {decay:.3f}")
+    return replace(model, weights=[weights[:, None]]).arrays("neutral_") | {"neutral_decay": decay}
 
 
 def peaks(
@@ -144,5 +198,35 @@ def fit_site(
         chance = softmax(outputs.reshape(len(rows), -1) + log_weight[rows], axis=1)
         return np.asarray(chance - truth[rows]).reshape(-1, 1)
 
-    settings = {"hidden": (64, 48), "epochs": 12, "batch": 16, "decay": 0.3} | settings
-    return fit_network(inputs, 1, gradient, rng, **settings)
+    settings = {"hidden": (64, 48), "epochs": 8, "batch": 16, "decay": 0.3} | settings
+    return averaged([fit_network(inputs, 1, gradient, rng, **settings) for _ in range(SITE_MEMBERS)])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, default=Path("build/scan-fit"), help="keeps the simulations")
+    parser.add_argument("--only", choices=STAGES, nargs="+", default=STAGES, help="and keep the others")
+    options = parser.parse_args()
+
+    def genomes(batches: int = BATCHES, sweeps: int = SWEEP_CONTIGS) -> Iterator[Genome]:
+        return (genome for number in range(batches) for genome in batch(options.folder, number, sweeps))
+
+    with np.load(fitted.PATH) as file:
+        arrays = {name: values for name, values in file.items() if name.split("_")[0] not in options.only}
+    with one_blas_thread():
+        if "detection" in options.only:
+            rng = generator(1, "detection")
+            arrays |= fit_detection(*detection_examples(genomes(), rng), rng).arrays("detection_")
+        detection = Network.from_arrays(arrays, "detection_")
+        if "neutral" in options.only:
+            arrays |= fit_neutral(genomes(NEUTRAL_BATCHES, 0), detection)
+        if "site" in options.only:
+            examples = (
+                (each.inputs, truth) for *_, each, truth in site_examples(genomes(SITE_BATCHES), detection)
+            )
+            arrays |= fit_site(examples, generator(1, "site")).arrays("site_")
+    np.savez_compressed(fitted.PATH, **dict(sorted(arrays.items())))
+
+
+if __name__ == "__main__":
+    main()

@@ -17,10 +17,10 @@ def isafe_distances(command: str, setting: Setting, folder: Path, seed: int, run
     with tempfile.TemporaryDirectory() as temporary:
         path = Path(temporary, "sweep")
         for index in range(runs):
-            simulated, arrays = setting.contig(folder, seed, index, True)
+            site, arrays = setting.contig(folder, seed, index, True)
             np.savetxt(path, np.column_stack([arrays.sites.position, arrays.sites.alleles]), "%d", "\t")
             arguments = ["-f", "hap", "-i", str(path), "-o", str(path), "--IgnoreGaps", "--StatusOff"]
             subprocess.run([*shlex.split(command), *arguments], check=True, capture_output=True)
             scores = pd.read_table(f"{path}.iSAFE.out")
-            distances.append(abs(scores.POS[scores.iSAFE.idxmax()] - simulated.truths[0].position))
+            distances.append(abs(scores.POS[scores.iSAFE.idxmax()] - site))
     return np.array(distances)

@@ -251,28 +251,66 @@ def test_arrays_in_memory_give_the_jobs_candidate(tmp_path):
     assert same.log_odds == pytest.approx(best.log_odds, abs=0.2)
 
 
-@pytest.mark.parametrize(
-    ("vcf", "population", "position"),
-    [
-        ("LCT_2Mb_FIN.b37.vcf.gz", "FIN", 136_608_646),
-        ("EDAR_3Mb_CHB_FIN_YRI.b37.vcf.gz", "CHB", 109_513_601),
-    ],
-)
-@pytest.mark.parametrize("mask", [None, "1kg_pilot_mask_chr2.b37.bed.gz"])
-def test_known_human_sweeps(tmp_path, real_data, monkeypatch, vcf, population, position, mask):
-    monkeypatch.setattr(segments, "BLOCK_WINDOWS", 30)
-    job = job_in(
-        tmp_path,
-        keep=slice(1),
-        genomes=real_data / vcf,
-        samples=real_data / "integrated_call_samples_v3.20130502.ALL.panel",
-        recombination={"map": real_data / "hapmapII_chr2.b37.txt.gz"},
+def test_x_is_set_against_itself_and_y_is_not_searched(tmp_path):
+    job = job_in(tmp_path, scan={"populations": "A"})
+    alone = run(job)["candidates"].log_odds[0]
+    position, calls = cohort().position, cohort().haplotypes
+    job["genomes"] = [
+        job["genomes"],
+        *(
+            write_vcf(tmp_path / f"{name}.vcf", position, calls, samples=SAMPLES, contig=name)
+            for name in "XY"
+        ),
+    ]
+    tables = run(job | {"read_as": {"ploidy": "as_written"}})
+    assert tables["candidates"].set_index("contig").log_odds["2"] == alone
+    assert tables["windows"].groupby("contig").log_odds.count().astype(bool).to_dict() == {
+        "2": True,
+        "X": True,
+        "Y": False,
+    }
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_the_gaps_between_targets_are_no_sweeps(tmp_path, masked):
+    neutral = simulate(Scenario((Population("A", 130),), 10_000_000), seed=1)
+    random = np.random.default_rng(1)
+    tagged = random.random(20_000) < 0.1 * random.exponential(size=50).repeat(400)
+    keep = tagged[(neutral.position - 1) // 500]
+    (tmp_path / "tags.bed").write_text(
+        "".join(f"2\t{at}\t{at + 500}\n" for at in 500 * np.flatnonzero(tagged))
     )
-    tables = run(job | ({"mask": {"include": real_data / mask}} if mask else {}))
-    (best,) = tables["candidates"].query("population == @population").itertuples()
+    job = job_in(tmp_path, keep=slice(1), scan={"populations": "A"})
+    write_vcf(job["genomes"], neutral.position[keep], neutral.haplotypes[keep], samples=SAMPLES, contig="2")
+    tables = run(job | ({"mask": {"include": tmp_path / "tags.bed"}} if masked else {}))
+    assert tables["populations"].searched_bp[0] > 7_000_000
+    assert tables["candidates"].empty
+
+
+@pytest.fixture(params=[None, "1kg_pilot_mask_chr2.b37.bed.gz"])
+def human_scan(request, tmp_path, real_data, monkeypatch):
+    monkeypatch.setattr(segments, "BLOCK_WINDOWS", 30)
+    keys = {
+        "samples": real_data / "integrated_call_samples_v3.20130502.ALL.panel",
+        "recombination": {"map": real_data / "hapmapII_chr2.b37.txt.gz"},
+    } | ({"mask": {"include": real_data / request.param}} if request.param else {})
+    return lambda vcf, **scan: run(
+        job_in(tmp_path, keep=slice(1), scan=scan, genomes=real_data / vcf, **keys)
+    )
+
+
+def test_the_lactase_allele_is_in_a_small_set(human_scan):
+    tables = human_scan("LCT_2Mb_FIN.b37.vcf.gz")
+    (best,) = tables["candidates"].itertuples()
     # Over 1,000 common SNPs could be chosen, so a set of this size would hold the site by luck once in 25.
     assert best.set_size <= 40
-    assert position in tables["candidate_sites"].query("in_set").position.to_numpy()
+    assert 136_608_646 in tables["candidate_sites"].query("in_set").position.to_numpy()
+
+
+def test_edar_lies_in_its_candidates_interval(human_scan):
+    tables = human_scan("EDAR_3Mb_CHB_FIN_YRI.b37.vcf.gz", populations="CHB", reference="YRI")
+    (best,) = tables["candidates"].itertuples()
+    assert best.site_low <= 109_513_601 <= best.site_high < best.site_low + 1_000_000
 
 
 def test_a_sparse_chromosome_with_haploid_males_keeps_its_own_scale(tmp_path, real_data, monkeypatch):

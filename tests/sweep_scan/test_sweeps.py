@@ -101,8 +101,8 @@ def test_small_neutral_samples_have_few_candidates(monkeypatch):
     # Each has one with a chance of at most the false discovery rate.
     most = binom.isf(0.02, len(genomes), PARAMS.q_value)
     assert with_candidates() <= most
-    rate = fitted.neutral_peak_rate
-    monkeypatch.setattr(fitted, "neutral_peak_rate", lambda *each: rate(*each) / 1_000)
+    tail = fitted.neutral_tail
+    monkeypatch.setattr(fitted, "neutral_tail", lambda log_odds: tail(log_odds) / 1_000)
     assert with_candidates() > most
 
 

@@ -32,14 +32,14 @@ from tmrca_dask.analyses.sweep_scan.model.window_scores import WindowScores
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
 from tmrca_dask.analyses.sweep_scan.population_scan import PopulationScan, scoring_of
 from tmrca_dask.analyses.sweep_scan.populations import populations
-from tmrca_dask.analyses.sweep_scan.segments import Contig, probes
+from tmrca_dask.analyses.sweep_scan.segments import UNSEARCHED_KINDS, Contig, probes
 from tmrca_dask.analyses.sweep_scan.snp_reader import SnpReader
 from tmrca_dask.core.contigs import contig_key, named_contigs
 from tmrca_dask.core.identity import digest
 from tmrca_dask.core.messages import counted, listed
 from tmrca_dask.genotypes.reading import Limit
 
-_VERSIONS = {"spacing": 1, "edges": 2, "scores": 2, "evidence": 1, "candidates": 5}
+_VERSIONS = {"spacing": 1, "edges": 2, "scores": 2, "evidence": 2, "candidates": 6}
 _SUMMARY_ROWS = 20
 
 Units = Iterator[tuple[str, Any, Unit]]
@@ -128,8 +128,8 @@ class SweepScan(Analysis[SweepScanParams]):
         )
 
         scans = {}
-        for name, ((_, outcome),) in evidence.items():
-            search = Search({contig: Odds(*track) for contig, track in outcome.load().items()})
+        for name, done in evidence.items():
+            search = Search({contig: Odds(*odds) for _, each in done for contig, odds in each.load().items()})
             scans[name] = PopulationScan(scorings[name], WindowScores(scorings[name].window_bp), search)
         order = {name: index for index, name in enumerate(self._contigs)}
         # In the order of their units, which is the quickest to load.
@@ -158,7 +158,8 @@ class SweepScan(Analysis[SweepScanParams]):
             best = sorted(best + batch.to_pylist(), key=lambda row: -row.get("log_odds", row["score"]))[
                 :_SUMMARY_ROWS
             ]
-        formats = {"q_value": ".1g", "score": ".1f", "frequency": ".2f", "set_size": "d"}
+        height = "log_odds" if all("log_odds" in row for row in best) else "score"
+        formats = {"q_value": ".2g", height: ".1f", "frequency": ".2f", "set_size": "d"}
         rows = [
             [
                 row["variant"] + " (finished)" * row.get("finished", False),
@@ -176,7 +177,7 @@ class SweepScan(Analysis[SweepScanParams]):
             "Candidate",
             "Population",
             "q",
-            "Score",
+            tables.HEIGHTS[height],
             "Frequency",
             "Sites in 90% set",
             "Site, 95% interval",
@@ -282,17 +283,31 @@ class SweepScan(Analysis[SweepScanParams]):
             )
 
     def _evidence_units(self, scorings: Mapping[str, Scoring], scores: Done) -> Units:
-        length_bp = sum(contig.end - contig.start for contig in self._contigs.values())
-        mapped_bp = sum(contig.end - contig.start for contig in self._contigs.values() if contig.mapped)
+        """X and Z have less diversity and recombination than autosomes, so each is set against itself."""
+        kinds = defaultdict(list)
+        for contig in self._contigs.values():
+            if contig.kind not in UNSEARCHED_KINDS:
+                kinds[contig.kind].append(contig)
         for name, done in scores.items():
-            design, blocks = (
-                scorings[name].design,
-                _by_contig([(label[0], outcome) for label, outcome in done]),
-            )
-            task = tasks.EvidenceTask(blocks, design, mapped_bp > 0.9 * length_bp)
-            inputs = {"scores": _identity([outcome for _, outcome in done]), "contigs": digest(list(blocks))}
-            inputs |= {"networks": fitted.fingerprint(), "mapped": str(task.mapped)}
-            yield name, None, Unit(name, inputs, task, **costs.evidence(length_bp / design.cell_bp))
+            design = scorings[name].design
+            every = _by_contig([(contig, outcome) for (contig, _), outcome in done])
+            for kind, contigs in kinds.items():
+                length_bp = sum(contig.end - contig.start for contig in contigs)
+                mapped = (
+                    sum(contig.end - contig.start for contig in contigs if contig.mapped) > 0.9 * length_bp
+                )
+                blocks = {contig.name: every[contig.name] for contig in contigs}
+                inputs = {
+                    "scores": _identity([outcome for own in blocks.values() for outcome in own]),
+                    "contigs": digest(list(blocks)),
+                    "networks": fitted.fingerprint(),
+                    "mapped": mapped,
+                }
+                task, cost = (
+                    tasks.EvidenceTask(blocks, design, mapped),
+                    costs.evidence(length_bp / design.cell_bp),
+                )
+                yield name, None, Unit(f"{kind} {name}", inputs, task, **cost)
 
     def _candidate_units(self, scans: Mapping[str, PopulationScan]) -> Units:
         peaks = [(*found, name) for name, each in scans.items() for found in each.chosen(self.params)]

@@ -12,6 +12,7 @@ from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
 from tmrca_dask.analyses.sweep_scan.population_scan import PopulationScan, site_columns
 from tmrca_dask.analyses.sweep_scan.tables import CANDIDATE_SITES, CANDIDATES, POPULATIONS, SITES, WINDOWS
 from tmrca_dask.core.messages import listed
+from tmrca_dask.inputs.samples import ALL
 
 _FEW_HAPLOTYPES = 40
 
@@ -95,23 +96,27 @@ def too_little(scan: PopulationScan, haplotypes: int) -> str:
 
 
 def _notes(populations: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    def names(status: str, column: str = "status") -> str:
-        return listed([row["population"] for row in populations if row["status"] == status and row[column]])
-
-    if small := names("done", "small_genome"):
+    done, skipped, failed = (
+        [row for row in populations if row["status"] == status] for status in ("done", "skipped", "failed")
+    )
+    if small := [row for row in done if row["small_genome"]]:
         yield (
-            f"The genome is too small to standardise on in {small}: that takes {ENOUGH_WINDOWS} windows, "
+            f"The genome is too small to standardise on{_among(small)}: that takes {ENOUGH_WINDOWS} windows, "
             f"with a contig of {ENOUGH_CONTIG_WINDOWS}. So `ihs` and `nsl` only rank its own sites. "
             "`q_value` allows for the size, but more of the genome would show weaker sweeps."
         )
-    if crowded := names("done", "crowded_genome"):
-        yield f"Long haplotypes fill so much of the genome in {crowded} that they shrink `ihs` and `nsl`."
-    if unphased := names("done", "unphased"):
-        yield f"With no phase in {unphased}, the statistics compare genotypes, and sites are less sure."
-    if skipped := [row for row in populations if row["status"] == "skipped"]:
-        yield f"No sweep was sought in {names('skipped')}, which has scores alone. {skipped[0]['reason']}"
-    if failed := names("failed"):
-        yield f"The scan failed in {failed}, so candidates are missing: the `populations` table says why."
-    done = [row for row in populations if row["status"] == "done"]
-    if few := listed([row["population"] for row in done if row["haplotypes"] < _FEW_HAPLOTYPES]):
-        yield f"With under {_FEW_HAPLOTYPES} haplotypes in {few}, the scan misses more sweeps there."
+    if crowded := [row for row in done if row["crowded_genome"]]:
+        yield f"Long haplotypes fill so much of the genome{_among(crowded)} that they shrink `ihs` and `nsl`."
+    if unphased := [row for row in done if row["unphased"]]:
+        yield f"With no phase{_among(unphased)}, the statistics compare genotypes, and sites are less sure."
+    if skipped:
+        yield f"No sweep was sought{_among(skipped)}, so there are scores alone. {skipped[0]['reason']}"
+    if failed:
+        yield f"The scan failed{_among(failed)}, so candidates are missing: the `populations` table says why."
+    if few := [row for row in done if row["haplotypes"] < _FEW_HAPLOTYPES]:
+        yield f"With under {_FEW_HAPLOTYPES} haplotypes{_among(few)}, the scan misses more sweeps."
+
+
+def _among(populations: Sequence[Mapping[str, Any]]) -> str:
+    names = [row["population"] for row in populations]
+    return "" if names == [ALL] else f" in {listed(names)}"

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from tmrca_dask.analyses.contract import Result, Table
 from tmrca_dask.analyses.sweep_scan.collect import too_little
 from tmrca_dask.analyses.sweep_scan.model.blocks import Comparison, Scoring, compare_block, score_block
-from tmrca_dask.analyses.sweep_scan.model.candidates import FIXED_FREQUENCY, Alleles, candidate, reach
+from tmrca_dask.analyses.sweep_scan.model.candidates import Alleles, candidate, reach
 from tmrca_dask.analyses.sweep_scan.model.detection import Search, Surroundings
+from tmrca_dask.analyses.sweep_scan.model.fine_mapping import FIXED_FREQUENCY
 from tmrca_dask.analyses.sweep_scan.model.sites import (
     MOST_HAPLOTYPES,
     Design,

@@ -21,14 +21,14 @@ from tmrca_dask.analyses.section import (
     time_unit,
 )
 from tmrca_dask.analyses.sweep_scan.findings import findings, methods
-from tmrca_dask.analyses.sweep_scan.tables import EXTREME
+from tmrca_dask.analyses.sweep_scan.tables import EXTREME, HEIGHTS
 from tmrca_dask.analyses.sweep_scan.views import (
-    HEIGHTS,
     candidate_views,
     height_column,
     population_view,
     with_ages,
 )
+from tmrca_dask.inputs.samples import ALL
 
 _FEATURED_POPULATIONS = 4
 _MOST_POPULATIONS = 60
@@ -97,7 +97,8 @@ class _Scan:
             blocks.append(Chart("candidates", "Candidates by population", caption, self.atlas))
         blocks += candidate_views(self.stored, self.listed)
         if self.featured:
-            caption = f"In each window, for {self.featured[0]}."
+            caption = "In each window" + f" of {self.featured[0]}" * (self.featured[0] != ALL)
+            caption += ", but for those with under a fifth of the usual number of SNPs."
             blocks.append(Chart("statistics", "The statistics one by one", caption, self.statistics))
         return [*blocks, population_view()]
 
@@ -106,7 +107,16 @@ class _Scan:
         """Those of the featured populations."""
         populations = self.stored.columns("windows", ["population"])["population"]
         rows = np.flatnonzero([name in self.featured for name in populations])
-        names = ["population", "contig", "start", "end", self.height, *_STATISTICS, *_CROSS_STATISTICS]
+        names = [
+            "population",
+            "contig",
+            "start",
+            "end",
+            "sites",
+            self.height,
+            *_STATISTICS,
+            *_CROSS_STATISTICS,
+        ]
         windows = self.stored.columns("windows", names, rows)
         return windows | {"position": (windows["start"] + windows["end"]) / 2}
 
@@ -118,8 +128,9 @@ class _Scan:
             np.concatenate([windows["start"], windows["end"], candidates["position"]]),
         )
 
-    def track(self, axes: Axes, population: str, column: str, *, named: bool) -> None:
+    def track(self, axes: Axes, population: str, column: str, *, named: bool, least_share: float = 0) -> None:
         own = select(self.windows, self.windows["population"] == population)
+        own = select(own, own["sites"] >= least_share * np.median(own["sites"]))
         x, contig = self.genome.megabases(own["contig"], own["position"]), self.genome.index(own["contig"])
         for parity, colour in enumerate((BLUE, GREY)):
             rows = contig % 2 == parity
@@ -159,7 +170,7 @@ class _Scan:
         }
         rows = drawing.panels(figure, len(titles), height=0.9, left=0.7, top=0.25, gap=(0, 0.32))
         for axes, (column, title) in zip(rows, titles.items(), strict=True):
-            self.track(axes, self.featured[0], column, named=axes is rows[-1])
+            self.track(axes, self.featured[0], column, named=axes is rows[-1], least_share=0.2)
             axes.set_title(title)
 
     def atlas(self, figure: Figure) -> None:

@@ -15,6 +15,8 @@ from tmrca_dask.inputs.maps import UniformRate
 BLOCK_WINDOWS = 30
 """Of the default length."""
 PROBES, PROBE_RECORDS = 32, 2_000
+UNSEARCHED_KINDS = ("Y", "W", "MT")
+"""They do not recombine, so each is one long haplotype whether or not it was swept."""
 
 
 class Contig:
@@ -22,6 +24,7 @@ class Contig:
         self._study, self.name = study, name
         (start, end), (first, last) = study.span(name), study.genomes.extent(name)
         self.start, self.end = (min(start, first), max(end, last)) if end > start else (first, last)
+        self.kind = study.reading.sex_contigs.get(name, "autosomes")
         given = study.settings.recombination
         uniform = given is None or isinstance(given, UniformRate) or study.settings.average_recombination
         self.mapped = bool(given and not uniform and given.covers(name))

@@ -9,7 +9,8 @@ from itertools import pairwise
 import numpy as np
 
 from tmrca_dask.analyses.sweep_scan.model.blocks import Comparison, Pieces
-from tmrca_dask.analyses.sweep_scan.model.candidates import FIXED_FREQUENCY, Alleles
+from tmrca_dask.analyses.sweep_scan.model.candidates import Alleles
+from tmrca_dask.analyses.sweep_scan.model.fine_mapping import FIXED_FREQUENCY
 from tmrca_dask.analyses.sweep_scan.model.sites import Ruler, Sites, concatenated, forget_phase
 from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.genotypes.genomes import ABSENT, Genomes, Window

@@ -7,6 +7,8 @@ from tmrca_dask.analyses.contract import Column, Table
 EXTREME = 2.0
 """Standard deviations."""
 
+HEIGHTS = {"log_odds": "Log odds", "score": "Score"}
+"""The two measures of a peak, with their headings."""
 CROSS = ("xpehh", "xpnsl", "fst", "pbs")
 
 _CONTIG = Column("contig", pa.string(), "Spelled as in the genomes")
@@ -91,7 +93,7 @@ CANDIDATE_SITES = Table(
         Column("allele", pa.string(), "The one on the haplotype that swept"),
         _DERIVED,
         _FREQUENCY,
-        Column("probability", pa.float32(), "That it is the selected allele, given that the file has that"),
+        Column("probability", pa.float32(), "That it is the selected allele, if that is a SNP or has fixed"),
         Column("in_set", pa.bool_(), "It is among the fewest sites that together hold 90%"),
     ],
 )

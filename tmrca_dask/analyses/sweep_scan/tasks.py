@@ -86,9 +86,8 @@ def find_evidence(task: EvidenceTask, random: np.random.Generator) -> Result:
         blocks = (outcome.load() for outcome in outcomes)
         if parts := {block["first_cell"]: Cells(*block["cells"]) for block in blocks if "cells" in block}:
             contigs[contig] = min(parts), joined(list(parts.values()))
-    return {
-        name: list(track) for name, track in Surroundings(contigs, task.design, task.mapped).tracks().items()
-    }
+    tracks = Surroundings(contigs, task.design, task.mapped).tracks()
+    return {name: list(track) for name, track in tracks.items()}
 
 
 def find_candidate(task: CandidateTask, random: np.random.Generator) -> Result:

@@ -23,8 +23,8 @@ from tmrca_dask.analyses.section import (
     time_of,
     time_unit,
 )
+from tmrca_dask.analyses.sweep_scan.tables import HEIGHTS
 
-HEIGHTS = {"log_odds": "Log odds", "score": "Score"}
 _KEY = ("variant", "population")
 _ENDS = ("", "_low", "_high")
 _LEAST_FLANK_BP = 300_000
@@ -67,6 +67,7 @@ def candidate_views(stored: Stored, candidates: Columns) -> list[Block]:
         height: HEIGHTS[height],
         "q_value": "q value",
         "frequency": "Frequency",
+        "finished": "Finished",
         "set_size": "Sites in 90% set",
         "site_low": "Site, 95% interval",
         f"tmrca_{unit}": "TMRCA",
@@ -85,29 +86,39 @@ def candidate_views(stored: Stored, candidates: Columns) -> list[Block]:
         "candidate's position, and the band is its 95% interval.",
         partial(_sites, stored, candidates),
     )
-    caption = "Each point is a window. A candidate opens its row."
+    caption = "Each point is a window, and opens its row."
+    caption += " Diamonds are candidates." * bool(candidates["variant"].size)
     evidence, likely_sites = [sites], []
     if "set_size" in candidates:
-        words = "Each one's probability, if the file has the selected allele. The band is the 95% interval."
+        words = "The probability that each is the selected allele. The band is the 95% interval."
         evidence.insert(
             0, Evidence("Its likeliest sites", words, partial(_probabilities, stored, candidates))
         )
         columns = {
-            "rank": "Rank",
             "variant": "Variant",
+            "rank": "Rank",
             "frequency": "Frequency",
             "probability": "Probability",
         }
         columns |= {"in_set": "In 90% set", "candidate": "Candidate", "population": "Population"}
         key = ("candidate", "population", "variant")
         likely_sites = [
-            TableView("candidate_sites", "Candidates' sites", "", columns, key, filters=("population",))
+            TableView(
+                "candidate_sites",
+                "Candidates' sites",
+                "",
+                columns,
+                key,
+                filters=("population",),
+                extremes="probability",
+                within="population",
+            )
         ]
     return [
         TableView(
             "candidates",
             "Candidates",
-            "Open one for its sites" + " and its age" * bool(stored.readers()) + ".",
+            "Open one for its sites" + ", its age and its origins" * bool(stored.readers()) + ".",
             headings,
             _KEY,
             filters=("population", "contig"),

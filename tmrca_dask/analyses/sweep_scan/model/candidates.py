@@ -13,10 +13,8 @@ from tmrca_dask.analyses.sweep_scan.model.fine_mapping import FIXED, LISTED, SEA
 from tmrca_dask.analyses.sweep_scan.model.sites import Design, Sites, allele_counts, plain
 from tmrca_dask.analyses.sweep_scan.model.summaries import haplotypes_of
 
-FIXED_FREQUENCY = 0.95
-"""A sweep that has got so far is as good as finished."""
 SET_SHARE, LISTED_SHARE, INTERVAL_SHARE = 0.9, 0.99, 0.95
-MOST_LISTED = 200
+MOST_LISTED, LEAST_LISTED = 200, 1e-4
 
 
 class Alleles(NamedTuple):
@@ -54,26 +52,35 @@ def candidate(
         np.exp(-0.5 * (np.subtract.outer(found.position, found.position) / (0.5 * design.scale_bp)) ** 2)
         @ chance
     )
+    unseen = np.flatnonzero(found.kind == FIXED)
     if finished:
-        unseen = np.flatnonzero(found.kind == FIXED)
         best = unseen[nearby[unseen].argmax()]
-        alleles = fixed_alleles()
-        density = np.interp(alleles.position, found.position[unseen], chance[unseen], 0, 0)
-        weight = density * ((1 - np.nan_to_num(alleles.reference_frequency)) ** 2 + 0.01)
     else:
         # Where the selected allele is probably not in the file, a SNP near it serves best.
         best = listed[(chance * (nearby**4 if shares[LISTED] < 0.5 else 1))[listed].argmax()]
-        derived = np.where(sites.polarised[rows], allele, np.nan)
-        alleles = Alleles(sites.position[rows], sites.bases[rows, allele], derived, frequency, frequency)
-        weight = chance[listed]
+    derived = np.where(sites.polarised[rows], allele, np.nan)
+    alleles = Alleles(sites.position[rows], sites.bases[rows, allele], derived, frequency, frequency)
+    weight, total = chance[listed], shares[LISTED]
+    if finished or shares[FIXED] > (1 - LISTED_SHARE) * total:
+        fixed = fixed_alleles()
+        density = np.interp(fixed.position, found.position[unseen], chance[unseen], 0, 0)
+        density *= (1 - np.nan_to_num(fixed.reference_frequency)) ** 2 + 0.01
+        total += shares[FIXED] * (finished or density.any())
+        density *= shares[FIXED] / (density.sum() or 1)
+        # An allele that nearly everyone has is of both kinds.
+        both = [np.concatenate(each) for each in zip(alleles, fixed, strict=True)]
+        _, first, same = np.unique(both[0], return_index=True, return_inverse=True)
+        alleles, weight = (
+            Alleles(*(each[first] for each in both)),
+            np.bincount(same, np.append(weight, density)),
+        )
 
-    order = np.argsort(-weight, kind="stable")[: np.count_nonzero(weight)]
-    probability = weight[order] / weight.sum() if len(order) else np.empty(0)
+    order = np.argsort(-weight, kind="stable")
+    probability = weight[order] / total
     before = probability.cumsum() - probability
     position = int(found.position[best])
-    kept = (before < LISTED_SHARE) & (np.arange(len(order)) < MOST_LISTED) | (
-        alleles.position[order] == position
-    )
+    kept = (before < LISTED_SHARE) & (probability >= LEAST_LISTED) & (np.arange(len(order)) < MOST_LISTED)
+    kept |= (alleles.position[order] == position) & (not finished)
     table = {name: values[order[kept]] for name, values in zip(Alleles._fields[:4], alleles, strict=False)}
     table |= {"probability": probability[kept], "in_set": before[kept] < SET_SHARE}
 

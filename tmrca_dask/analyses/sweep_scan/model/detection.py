@@ -26,6 +26,9 @@ NEAR_CELLS = CELLS_IN_WINDOW
 SHOULDER_CELLS, SHOULDERED_LOG_ODDS, DISTINCT_CHANCE = 30 * CELLS_IN_WINDOW, 4.0, 0.6
 """So near a better peak that is so high, a peak needs this chance of a selected site of its own."""
 LEAST_LOG_ODDS = -4.0
+_MIDDLING_LOG_ODDS = -1.0, 2.0
+_TRUSTED_PEAKS = 4
+"""The simulations' rate of neutral peaks weighs as much as so many in the genome itself."""
 _SURE_CELLS = 400
 """With so many, a genome's typical values are as good as known."""
 _LEAST_SPREAD = 0.2
@@ -44,11 +47,13 @@ class Odds(NamedTuple):
     """That a selected site lies within a window of each cell, against no sweep at all."""
     location: np.ndarray
     """The log odds that it lies in that very cell, given a sweep in the region."""
+    neutral_rate: float
+    """For each cell of a genome like this one with no sweep, the peaks whose log odds are over 0."""
 
     def between(self, first: int, last: int) -> "Odds":
         first = max(first, self.first_cell)
         cells = slice(first - self.first_cell, last - self.first_cell)
-        return Odds(first, self.log_odds[cells], self.location[cells])
+        return Odds(first, self.log_odds[cells], self.location[cells], self.neutral_rate)
 
 
 class Peak(NamedTuple):
@@ -91,10 +96,12 @@ class Surroundings:
         cells = joined([own for _, own in contigs.values()])
         genome = genome or cells
         self.searched[rows] = cells.seen > 0
-        counts, (means, typical) = _counts(cells), _against_genome(cells, genome)
+        counts, (means, typical, self._reach_scale) = _counts(cells), _against_genome(cells, genome)
         self._typical = np.append(typical, [design.unphased, mapped]).astype(np.float32)
         self._own = np.zeros((len(self.searched), 2), np.float32)
         self._own[rows] = np.column_stack([np.log(np.maximum(cells.haplotypes, 1) / 100), cells.polarised])
+        self.context = np.append(self._typical, self._own[self.searched].mean(axis=0))
+        """What the genome and the sample are like."""
         self._means = means.shape[1]
         self._usual_counts = (_counts(genome).sum(axis=0, dtype=float) / genome.seen.sum()).astype(np.float32)
         self._totals = np.zeros((len(self.searched) + 1, self._means + counts.shape[1] + 1))
@@ -115,7 +122,12 @@ class Surroundings:
         lean, level = sums[..., :_GROUPS], sums[..., _GROUPS:]
         left, right = slice(len(RINGS)), slice(len(RINGS), -1)
         balanced = level[..., _BALANCED]
+        # A sweep may fill a small genome, and then only the lengths themselves show it.
+        middle, spread = self._reach_scale
+        reach = middle + spread * level[..., : 2 * _GROUPS]
         columns = (
+            reach[:, -1],
+            (reach[:, left] + reach[:, right])[:, 1:3],
             level[:, -1],
             level[:, left] + level[:, right],
             lean[:, left] - lean[:, right],
@@ -128,12 +140,19 @@ class Surroundings:
         return np.hstack([each.reshape(len(rows), -1) for each in columns])
 
     def tracks(self, network: Network | None = None) -> dict[str, Odds]:
+        """With the shipped networks. Another for detection has no neutral rate."""
+        if not self.spans:
+            return {}
+        rate = np.nan if network else float(np.exp(fitted.network("neutral")(self.context[None])[0, 0]))
         network, rows = network or fitted.network("detection"), np.flatnonzero(self.searched)
         found = np.full((2, len(self.searched)), np.nan, np.float32)
         for first in range(0, len(rows), _BATCH_CELLS):
             batch = rows[first : first + _BATCH_CELLS]
             found[:, batch] = network(self.inputs(batch)).T
-        return {name: Odds(first, *found[:, span]) for name, (first, span) in self.spans.items()}
+        return {
+            name: Odds(first, found[0, span], found[1, span], rate)
+            for name, (first, span) in self.spans.items()
+        }
 
 
 def _counts(cells: Cells) -> np.ndarray:
@@ -148,8 +167,9 @@ def _logs(cells: Cells, cell_morgans: float) -> np.ndarray:
     return np.column_stack([reach, rate, np.log(cells.reference_reach / unit + floor)])
 
 
-def _against_genome(cells: Cells, genome: Cells) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's lean to the right and its lengths, on the genome's scale, and what the genome is like."""
+def _against_genome(cells: Cells, genome: Cells) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's lean to the right and its lengths on the genome's scale, what the genome is like, and
+    the middle and spread of that scale for each reach."""
     length = genome.seen.sum(dtype=float)
     cell_morgans = genome.morgans.sum(dtype=float) / length
     usual = genome.seen >= np.median(genome.seen[genome.seen > 0]) / 2
@@ -166,7 +186,8 @@ def _against_genome(cells: Cells, genome: Cells) -> tuple[np.ndarray, np.ndarray
     ]
     sides = np.log(cells.reach[:, :, 1] / cell_morgans + 0.1) + np.log1p(cells.reach[:, :, 0])
     scores = (_logs(cells, cell_morgans) - middle) / spread
-    return np.column_stack([sides[:, 1] - sides[:, 0], scores]), np.concatenate(typical)
+    scale = np.array([middle, spread], np.float32)[:, : 2 * _GROUPS]
+    return np.column_stack([sides[:, 1] - sides[:, 0], scores]), np.concatenate(typical), scale
 
 
 def summits(track: Odds) -> Iterator[tuple[int, float]]:
@@ -200,7 +221,14 @@ class Search:
         """In the genome's order."""
         found = [(name, *summit) for name, track in self.tracks.items() for summit in summits(track)]
         log_odds = np.array([height for *_, height in found])
-        q = q_values(self.cells * fitted.neutral_peak_rate(log_odds))
+        over_zero = sum(np.isfinite(each.log_odds).sum() * each.neutral_rate for each in self.tracks.values())
+        # More middling peaks than the simulations foretell show a genome that is rougher than they were.
+        low, high = _MIDDLING_LOG_ODDS
+        foretold = over_zero * (fitted.neutral_tail(low) - fitted.neutral_tail(high))
+        excess = (_TRUSTED_PEAKS + np.count_nonzero((low < log_odds) & (log_odds <= high))) / (
+            _TRUSTED_PEAKS + foretold
+        )
+        q = q_values(max(float(excess), 1) * over_zero * fitted.neutral_tail(log_odds))
         return [Peak(*each, float(value)) for each, value in zip(found, q, strict=True)]
 
     def peak_near(self, contig: str, cell: int) -> Peak | None:

@@ -26,6 +26,8 @@ SEARCH_CELLS = 5 * CELLS_IN_WINDOW
 """On each side of the peak."""
 MOST_SITES = 160
 """Those that a rough score puts first are weighed. The others have too many carriers with no tract."""
+FIXED_FREQUENCY = 0.95
+"""A sweep that has got so far is as good as finished."""
 LISTED, UNLISTED, FIXED = range(3)
 """The selected allele is a SNP of the file; or it is not, and still varies; or nearly everyone has it."""
 LONE_SITES = 40
@@ -131,7 +133,10 @@ def options(sites: Sites, reference: np.ndarray, cell: int, track: Odds, design:
         of_sites(np.isfinite(abroad)),
         of_sites(np.nan_to_num(np.log(abroad + 0.01))),
         np.log1p(np.abs(at - centre) / design.cell_bp),
-        *(np.arcsinh(np.interp(at, places, each[known] - each[known].max())) for each in track[1:]),
+        *(
+            np.arcsinh(np.interp(at, places, each[known] - each[known].max()))
+            for each in (track.log_odds, track.location)
+        ),
     ]
     region: list[ArrayLike] = [
         np.log([count, swept.mean(), typical[0] / design.cell_bp, typical[2] + 1]),

@@ -1,4 +1,4 @@
-"""The two networks, and the height of neutral peaks. `python -m studies.sweep_scan.fit` makes their file."""
+"""What is fitted to simulations. `python -m studies.sweep_scan.fit` makes the file."""
 
 from functools import cache
 from pathlib import Path
@@ -27,7 +27,6 @@ def fingerprint() -> str:
     return digest(PATH.read_bytes())
 
 
-def neutral_peak_rate(log_odds: np.ndarray) -> np.ndarray:
-    """For each cell of a genome with no sweep, the number of peaks that are at least so high."""
-    intercept, slope = _arrays()["neutral_peaks"]
-    return np.asarray(np.exp(intercept + slope * log_odds))
+def neutral_tail(log_odds: np.ndarray | float) -> np.ndarray:
+    """In a genome with no sweep, the peaks that are at least so high, for each that is over 0."""
+    return np.asarray(np.exp(-_arrays()["neutral_decay"] * log_odds))
