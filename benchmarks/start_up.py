@@ -35,13 +35,15 @@ def main():
         date = (*TMRCA, "date", folder / "sim/1.vcf.gz", "1:1000000:G", "--map", folder / "sim/map.txt")
         date += ("--mutation-rate", 1e-8, "--model", options.model, "-o", folder / "out")
 
-        def afresh():
+        def afresh(*more):
             shutil.rmtree(folder / "out", ignore_errors=True)
-            return timed(*date)
+            return timed(*date, *more)
 
         # In turns, as a shared machine's speed drifts.
         rows, libraries = {}, [timed(*LIBRARIES)]
         if not options.warm:
+            os.environ["NUMBA_CACHE_DIR"] = str(folder / "kernels-alone")
+            rows["A first `tmrca date --workers 0`, which compiles on one core"] = [afresh("--workers", 0)]
             os.environ["NUMBA_CACHE_DIR"] = str(folder / "kernels")
             rows["A first `tmrca date`, which compiles"] = [afresh()]
         for _ in range(REPEATS):

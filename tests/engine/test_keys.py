@@ -129,7 +129,7 @@ def test_effective_size_is_the_one_used(run):
 
 
 @covers("uncertainty", "uncertainty.mutation_rate", "uncertainty.recombination")
-@pytest.mark.parametrize("name", ["ages", "loci"])
+@pytest.mark.parametrize("name", ANALYSES)
 def test_doubt_about_the_rates_widens_intervals_and_moves_no_age(run, name):
     plain = run(name)
     for key in ["mutation_rate"] if name == "loci" else ["mutation_rate", "recombination"]:
