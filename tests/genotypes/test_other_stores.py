@@ -20,7 +20,7 @@ from tmrca_dask.core.tasks import serial_map
 from tmrca_dask.genotypes.parse import zarr_store
 from tmrca_dask.genotypes.sources import import_store, survey
 from tmrca_dask.genotypes.store.chunks import Chunk, Columns
-from tmrca_dask.genotypes.store.gather import Selection, gather, plan_fetches
+from tmrca_dask.genotypes.store.gather import SampleColumns, gather, plan_fetches
 
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.UnstableSpecificationWarning")
 
@@ -198,7 +198,7 @@ def test_the_chunk_reader_agrees_with_zarr(tmp_path, small_pieces):
     import_store(survey([path]), str(tmp_path / "a.vcz"), serial_map)
     stored, genomes = zarr.open_group(tmp_path / "a.vcz", mode="r"), open_vcf(tmp_path / "a.vcz", tmp_path)
     samples = np.array([4, 0, 2])
-    selection = Selection([genomes.samples[sample] for sample in samples], ())
+    selection = SampleColumns([genomes.samples[sample] for sample in samples], ())
     for rows in genomes.track("1").rows(0, 10**9):
         records = np.flatnonzero(rng.random(rows.records.stop) < 0.4)
         fetches = plan_fetches(rows, records, np.arange(len(records)))

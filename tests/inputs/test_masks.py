@@ -155,3 +155,11 @@ def test_public_masks(real_data, tmp_path):
     (tmp_path / "mask").symlink_to(real_data / "1kg_pilot_mask_chr2.b37.bed.gz")
     with pytest.raises(InputError, match="past the end of contig chr2"):
         read_mask([str(tmp_path / "mask")], [], headers(build="GRCh38"))
+
+
+def test_points_between_thousands_are_never_taken_for_decimals(tmp_path):
+    rows = "2\t1.000\t20.000\n2\t50.000\t{}\n"
+    assert read_bed(write(tmp_path / "a.bed", rows.format("1.500.000"))).starts.tolist() == [1000, 50_000]
+    with pytest.raises(InputError, match=r"line 1: .*'1\.000'.*with no point"):
+        read_bed(write(tmp_path / "b.bed", rows.format("90.000")))
+    assert read_bed(write(tmp_path / "c.bed", "2 1.000 2000.000\n2 3000.000 4000.000")).starts[0] == 1

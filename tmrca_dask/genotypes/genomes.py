@@ -14,7 +14,7 @@ from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.genotypes.checks.repeats import FEWEST_SAMPLES
 from tmrca_dask.genotypes.store import alleles, reader
 from tmrca_dask.genotypes.store.catalog import search_ids
-from tmrca_dask.genotypes.store.gather import Selection
+from tmrca_dask.genotypes.store.gather import SampleColumns
 from tmrca_dask.genotypes.store.memo import memo
 from tmrca_dask.genotypes.store.sidecar import VERSION
 from tmrca_dask.genotypes.store.track import Outline, Track
@@ -216,7 +216,7 @@ class Genomes:
             called=called and [called[sample] for sample in order],
         )
 
-    def _plan(self, contig: str, start: int, end: int, within: Intervals | None) -> reader.Plan:
+    def _plan(self, contig: str, start: int, end: int, within: Intervals | None) -> reader.WindowPlan:
         track = self._imported(contig, start, end)
         key = (self.epoch, track.key, start, end, None if within is None else within.fingerprint)
         return memo.get(key, lambda: reader.plan_window(track, start, end, within))
@@ -229,16 +229,16 @@ class Genomes:
 
     def _selection(
         self, samples: np.ndarray, needs_phase: bool = True
-    ) -> tuple[Selection, np.ndarray | slice]:
+    ) -> tuple[SampleColumns, np.ndarray | slice]:
         """The distinct samples, and how to get from them to those asked for."""
         samples = np.asarray(samples, np.int64)
 
-        def make() -> tuple[Selection, np.ndarray | slice]:
+        def make() -> tuple[SampleColumns, np.ndarray | slice]:
             distinct, order = np.unique(samples, return_inverse=True)
             repeated = len(distinct) < len(samples)
             names = [self.samples[sample] for sample in (distinct if repeated else samples).tolist()]
             unphased = self.unphased_samples if needs_phase else ()
-            return Selection(names, unphased), order if repeated else slice(None)
+            return SampleColumns(names, unphased), order if repeated else slice(None)
 
         return memo.get((self.epoch, self._identity, samples.tobytes(), needs_phase), make)
 

@@ -10,7 +10,7 @@ from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.core.model import Model
 from tmrca_dask.genotypes.checks import density
 
-Sites = Literal["variants", "all_sites", "gvcf", "targeted"]
+Listing = Literal["variants", "all_sites", "gvcf", "targeted"]
 Ascertainment = Literal["none", "frequency", "array", "thinned"]
 Ploidy = Literal["as_written", "inbred", "pseudo_haploid"]
 Phase = Literal["phased", "partial", "sets", "unphased"]
@@ -57,7 +57,7 @@ class ReadAs(Model):
 
 @dataclass(frozen=True)
 class Reading:
-    sites: Sites = "variants"
+    sites: Listing = "variants"
     ascertainment: Ascertainment = "none"
     min_frequency: float = 0.0
     """The minor allele frequency under which variants are missing."""
@@ -70,7 +70,7 @@ class Reading:
     limits: Mapping[Limit, str] = field(default_factory=dict)
     """Each with its evidence and its mend, in full sentences."""
     summary: Mapping[str, str] = field(default_factory=dict)
-    huddled: Sequence[density.Sites] = ()
+    huddled: Sequence[density.SoughtSnps] = ()
     """The evidence for UNKNOWN_COVERAGE."""
     genome_count: int = 0
 

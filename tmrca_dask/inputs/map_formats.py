@@ -14,7 +14,7 @@ from tmrca_dask.core.messages import listed, problem
 from tmrca_dask.inputs.cells import matches
 from tmrca_dask.inputs.columns import CONTIG_NAMES, Vocabulary, name_key
 from tmrca_dask.inputs.rates import CM_PER_MB, MAX_RATE
-from tmrca_dask.inputs.table import Table
+from tmrca_dask.inputs.table import TextTable
 
 Format = Literal[
     "hapmap", "impute", "eagle", "shapeit4", "plink", "decode2010", "decode2019", "pyrho", "startmrca",
@@ -101,7 +101,7 @@ class Steps(NamedTuple):
         return float(self.morgans[known].sum() / max(np.diff(self.positions)[known].sum(), 1))
 
 
-def find_columns(table: Table, options: MapOptions) -> MapColumns:
+def find_columns(table: TextTable, options: MapOptions) -> MapColumns:
     first_row = 0
     if _is_complete(table.roles):
         columns = dict(table.roles)
@@ -126,7 +126,7 @@ def find_columns(table: Table, options: MapOptions) -> MapColumns:
     return MapColumns(name, columns, _find_unit(table, name, columns, options), first_row)
 
 
-def is_undecided(table: Table, layout: MapColumns) -> bool:
+def is_undecided(table: TextTable, layout: MapColumns) -> bool:
     """Whether these first rows, taken for small rates, could as well begin a cumulative column."""
     return layout.format == "startmrca" and bool((np.diff(table.numbers(layout.columns["rate"])) >= 0).all())
 
@@ -136,7 +136,7 @@ def _is_complete(roles: Mapping[str, int]) -> bool:
     return placed and any(role in roles for role in ("cumulative", "rate", "relative"))
 
 
-def _name_of(columns: Mapping[str, int], table: Table) -> str:
+def _name_of(columns: Mapping[str, int], table: TextTable) -> str:
     order = tuple(sorted(columns, key=columns.__getitem__))
     if order == _COLUMNS["eagle"] and "combined" in name_key(table.header[columns["rate"]]):
         return "eagle"
@@ -145,7 +145,7 @@ def _name_of(columns: Mapping[str, int], table: Table) -> str:
     return next((name for name, known in _COLUMNS.items() if known == order), "table")
 
 
-def _guess_columns(table: Table) -> tuple[str, dict[str, int]]:
+def _guess_columns(table: TextTable) -> tuple[str, dict[str, int]]:
     """The one format without a header that the first rows fit."""
     head = next(table.blocks(1000))
 
@@ -200,7 +200,7 @@ def _guess_columns(table: Table) -> tuple[str, dict[str, int]]:
     return name, {role: index for index, role in enumerate(_COLUMNS[name])}
 
 
-def _find_unit(table: Table, name: str, columns: Mapping[str, int], options: MapOptions) -> Unit | None:
+def _find_unit(table: TextTable, name: str, columns: Mapping[str, int], options: MapOptions) -> Unit | None:
     cumulative = "cumulative" in columns
     if options.unit and cumulative != (options.unit in ("cM", "M")):
         held, units = ("cumulative distances", "cM or M") if cumulative else ("rates", "cM/Mb or per_base")
@@ -222,7 +222,7 @@ def _find_unit(table: Table, name: str, columns: Mapping[str, int], options: Map
     return "cM/Mb" if "cm" in title or (name == "bedgraph" and not title) else "per_base"
 
 
-def read_steps(table: Table, layout: MapColumns, options: MapOptions) -> Steps:
+def read_steps(table: TextTable, layout: MapColumns, options: MapOptions) -> Steps:
     """The rows of one contig. Rates are integrated here, so that all later work interpolates distances."""
     columns = layout.columns
     role = next(role for role in ("cumulative", "rate", "relative") if role in columns)
@@ -261,7 +261,7 @@ def read_steps(table: Table, layout: MapColumns, options: MapOptions) -> Steps:
 
 
 def _check_rising(
-    table: Table, order: NDArray[np.int64], values: NDArray[np.float64], layout: MapColumns
+    table: TextTable, order: NDArray[np.int64], values: NDArray[np.float64], layout: MapColumns
 ) -> None:
     falls = np.flatnonzero(np.diff(values) < 0)
     if len(falls):

@@ -29,7 +29,7 @@ from tmrca_dask.inputs.map_formats import (
     read_steps,
 )
 from tmrca_dask.inputs.rates import CM_PER_MB
-from tmrca_dask.inputs.table import Table, read_table
+from tmrca_dask.inputs.table import TextTable, read_table
 
 _PEEK_BYTES = 1 << 16
 _PART_OF_X = re.compile(r"[_.-]?(par[12]?|non[_-]?par)$", re.IGNORECASE)
@@ -132,10 +132,10 @@ class _MapFile:
             self.only_contig = _PART_OF_X.sub("", first) if is_named and not alone else None
 
     @cached_property
-    def contigs(self) -> dict[str, Table]:
+    def contigs(self) -> dict[str, TextTable]:
         return self._contigs_of(read_table(self.url, VOCABULARY))
 
-    def _contigs_of(self, table: Table) -> dict[str, Table]:
+    def _contigs_of(self, table: TextTable) -> dict[str, TextTable]:
         if self.layout.first_row:
             table = table.select(np.arange(self.layout.first_row, len(table)))
         if "contig" not in self.layout.columns:
@@ -274,7 +274,7 @@ class GeneticMap(Recombination):
             "Add its map, or use a uniform `recombination.rate`."
         )
 
-    def _tables(self, key: str) -> list[tuple[_MapFile, Table]]:
+    def _tables(self, key: str) -> list[tuple[_MapFile, TextTable]]:
         return [
             (file, table)
             for file in self._index[key]
@@ -318,7 +318,7 @@ class GeneticMap(Recombination):
         is_whole = both and share @ length_bp > _MOST_OF_X_BP and not self._options.mean_rate
         return share * bool(stated or (is_whole and share @ morgans > _FEMALE_X_RATE * (share @ length_bp)))
 
-    def _read(self, file: _MapFile, table: Table, contig: str) -> Steps:
+    def _read(self, file: _MapFile, table: TextTable, contig: str) -> Steps:
         steps = read_steps(table, file.layout, self._options)
         if len(steps.positions) < 2:
             raise table.problem(0, f"a map needs two positions or more, and contig {contig} has one.")

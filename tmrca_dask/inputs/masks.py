@@ -21,7 +21,7 @@ from tmrca_dask.genotypes.genomes import Genomes
 from tmrca_dask.genotypes.sources import Survey
 from tmrca_dask.inputs.cells import matches
 from tmrca_dask.inputs.columns import CONTIG_NAMES, Vocabulary
-from tmrca_dask.inputs.table import Table, read_table
+from tmrca_dask.inputs.table import TextTable, read_table
 
 _CACHE_BYTES = 500_000_000
 """For the masks of single genomes."""
@@ -46,7 +46,7 @@ class Bed:
     """The row numbers of each contig, spelled as in the file."""
     starts: NDArray[np.int64]
     ends: NDArray[np.int64]
-    table: Table
+    table: TextTable
     """For any further columns, by `header`, `texts` and `numbers`, and for a `problem` with a row."""
 
 

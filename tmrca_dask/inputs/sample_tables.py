@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from tmrca_dask.core.messages import listed, problem, quoted, suggestion
 from tmrca_dask.core.text import check_decoded
 from tmrca_dask.inputs.columns import Vocabulary, name_key
-from tmrca_dask.inputs.table import Table, read_table
+from tmrca_dask.inputs.table import TextTable, read_table
 
 MAX_CELLS = 20_000_000
 NO_LABEL = frozenset({"", ".", "-", "?", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "None", "NULL", "null"})
@@ -46,7 +46,7 @@ _VOCABULARY = Vocabulary(
 
 @dataclass(frozen=True)
 class SampleTable:
-    table: Table
+    table: TextTable
     names: Sequence[str]
     """Of each row. Empty where the row has none."""
     levels: Sequence[Sequence[str]]
@@ -109,7 +109,7 @@ def read_sample_table(url: str, known: Collection[str], population_column: str |
     )
 
 
-def _spell_as_plink(table: Table, columns: list[list[str]], known: Collection[str]) -> int | None:
+def _spell_as_plink(table: TextTable, columns: list[list[str]], known: Collection[str]) -> int | None:
     """PLINK's VCFs name each sample FID_IID. If these do, respells the column of samples, and returns it."""
     most = max(sum(name in known for name in column) for column in columns)
     if most == len(table):
@@ -138,7 +138,7 @@ def loosely(name: str) -> str:
     return number.lstrip("0") or "0" if number.isdecimal() else folded
 
 
-def _sample_column(table: Table, columns: Sequence[Sequence[str]], known: Collection[str]) -> int:
+def _sample_column(table: TextTable, columns: Sequence[Sequence[str]], known: Collection[str]) -> int:
     found = [len({name for name in column if name in known}) for column in columns]
     if not any(found):
         names = [name for name in columns[table.roles.get("sample", 0)] if name]
@@ -156,7 +156,11 @@ def _sample_column(table: Table, columns: Sequence[Sequence[str]], known: Collec
 
 
 def _check_rows(
-    table: Table, columns: Sequence[Sequence[str]], rows: Sequence[int], sample: int, known: Collection[str]
+    table: TextTable,
+    columns: Sequence[Sequence[str]],
+    rows: Sequence[int],
+    sample: int,
+    known: Collection[str],
 ) -> None:
     """Refuses rows that would quietly lose a sample, or give it another column's value."""
     unlisted = {loosely(name): name for name in set(known) - set(columns[sample])}
@@ -177,7 +181,7 @@ def _check_rows(
             )
 
 
-def _named_column(table: Table, name: str) -> int:
+def _named_column(table: TextTable, name: str) -> int:
     keys = [name_key(title) for title in table.header]
     if name_key(name) in keys:
         return keys.index(name_key(name))
@@ -190,7 +194,7 @@ def _named_column(table: Table, name: str) -> int:
     )
 
 
-def _finest_named(table: Table, filled: dict[int, list[str]]) -> int | None:
+def _finest_named(table: TextTable, filled: dict[int, list[str]]) -> int | None:
     keys = {column: name_key(title) for column, title in enumerate(table.header) if column in filled}
     for pattern in (_POPULATION, _GROUP, _PLACE):
         if named := [column for column, key in keys.items() if re.fullmatch(pattern, key)]:

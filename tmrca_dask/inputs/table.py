@@ -42,11 +42,12 @@ _HEAD_LINES = 200
 _DELIMITER = "\x1f"
 _BLANK = ' \t,;"\u00a0\ufeff\x1a'
 _NO_ROW = f'^([{_BLANK}]*$|"?#|```|track[ \t]|browser[ \t])'
+_TWO_POINTS = r"\d+(\.\d{3}){2,}"
 _CONTIG = re.compile(r"(?!(NA|N/A|n/a|NaN|nan)$)[^\s<>#*][^\s<>]*")
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     url: str
     preamble: str
     """Comments and titles above the data."""
@@ -63,13 +64,13 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rows: slice) -> "Table":
+    def __getitem__(self, rows: slice) -> "TextTable":
         return replace(self, rows=self.rows[rows], lines=self.lines[rows])
 
-    def select(self, rows: NDArray[np.int64]) -> "Table":
+    def select(self, rows: NDArray[np.int64]) -> "TextTable":
         return replace(self, rows=self.rows.take(pa.array(rows)), lines=self.lines[rows])
 
-    def blocks(self, rows: int = 250_000) -> Iterator["Table"]:
+    def blocks(self, rows: int = 250_000) -> Iterator["TextTable"]:
         """Parts small enough that their cells take little memory."""
         return (self[first : first + rows] for first in range(0, len(self), rows))
 
@@ -154,8 +155,15 @@ class Table:
             raise self._not_a(column, cells, int(np.argmin(good)), what)
 
     def _without_grouping(self, column: int, cells: pa.StringArray) -> pa.StringArray:
-        # 136.608 may be megabases, so points count as separators only where some cell has two.
-        marks = ", '\u00a0\u202f" + ("." if matches(cells, r"\d+(\.\d{3}){2,}").any() else "")
+        # 136.608 may be megabases, so points count as separators only where some number has two.
+        has_two = matches(cells, _TWO_POINTS).any()
+        if not has_two and (short := matches(cells, r"[1-9]\d{0,2}\.\d{3}")).any():
+            has_two = matches(self.rows, rf"(.*[^\w.])?{_TWO_POINTS}([^\w.].*)?").any()
+            if not has_two and not matches(cells, r"\d{4,}\.\d*").any():
+                raise self._not_a(
+                    column, cells, int(np.argmax(short)), "a position in whole bases, with no point"
+                )
+        marks = ", '\u00a0\u202f" + "." * bool(has_two)
         grouped = rf"\d{{1,3}}([{marks}]\d{{3}})+"
         rounded = matches(cells, r"\d([.,]\d{1,5})?E\+(0[6-9]|1\d)")
         if rounded.any():
@@ -184,7 +192,7 @@ class Table:
         return pc.split_pattern(self.rows, self.delimiter)
 
 
-def read_table(url: str, vocabulary: Vocabulary, *, first_bytes: int | None = None) -> Table:
+def read_table(url: str, vocabulary: Vocabulary, *, first_bytes: int | None = None) -> TextTable:
     """The data rows of a file, without comments, empty rows, titles, units, totals and repeated headers."""
     lines = _read_lines(url, first_bytes)
     numbers = np.flatnonzero(~_is_no_row(lines))
@@ -196,7 +204,7 @@ def read_table(url: str, vocabulary: Vocabulary, *, first_bytes: int | None = No
     separator = find_separator([top[number] for number in numbers[:_HEAD_LINES]])
     unbroken = numbers[-1] - numbers[0] + 1 == len(numbers)
     rows = lines[numbers[0] : numbers[-1] + 1] if unbroken else lines.take(numbers)
-    table = Table(url, "", (), {}, separator, separator, rows, numbers + 1)
+    table = TextTable(url, "", (), {}, separator, separator, rows, numbers + 1)
     if pc.any(pc.match_substring(rows, '"')).as_py():
         table = _unquoted(table)
 
@@ -241,7 +249,7 @@ def _is_no_row(lines: pa.StringArray) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(lines, _NO_ROW))
 
 
-def _unquoted(table: Table) -> Table:
+def _unquoted(table: TextTable) -> TextTable:
     """With the cells that the `csv` module finds, which may hold the separator or span lines."""
     texts = table.rows
     if table.separator == SPACES:
@@ -260,7 +268,7 @@ def _unquoted(table: Table) -> Table:
     return replace(table, delimiter=_DELIMITER, rows=pa.array(rows[:-1]), lines=table.lines[ends[:-2]])
 
 
-def _header(table: Table, top: Sequence[str], vocabulary: Vocabulary) -> tuple[int, Row]:
+def _header(table: TextTable, top: Sequence[str], vocabulary: Vocabulary) -> tuple[int, Row]:
     """Its line's index, and its names. A comment counts only if it is as wide as the row below it."""
 
     def names(line: str) -> Row:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tmrca_dask.core.messages import listed, problem, quoted
 from tmrca_dask.inputs.cells import matches
 from tmrca_dask.inputs.columns import CONTIG_NAMES, Vocabulary
-from tmrca_dask.inputs.table import Table, read_table
+from tmrca_dask.inputs.table import TextTable, read_table
 from tmrca_dask.inputs.variant_spellings import ALLELE, FORMS, SPELLINGS, Variant
 
 _BLOCK_ROWS = 50_000
@@ -98,7 +98,7 @@ def read_variants(url: str) -> VariantTable:
     return VariantTable([_read_block(block, roles) for block in table.blocks(_BLOCK_ROWS)])
 
 
-def _read_block(table: Table, roles: dict[str, int]) -> VariantColumns:
+def _read_block(table: TextTable, roles: dict[str, int]) -> VariantColumns:
     blank = pc.binary_repeat(table.rows, pa.array(np.zeros(len(table), np.int64)))
     cells = dict.fromkeys(_VOCABULARY.roles, blank) | {
         role: _cells(table, at, blank) for role, at in roles.items()
@@ -129,7 +129,7 @@ def _read_block(table: Table, roles: dict[str, int]) -> VariantColumns:
     )
 
 
-def _checked_roles(table: Table) -> dict[str, int]:
+def _checked_roles(table: TextTable) -> dict[str, int]:
     roles = dict(table.roles)
     if "unclear" in roles and "allele" not in roles and "alt" not in roles:
         raise problem(
@@ -153,7 +153,7 @@ def _has_places(roles: dict[str, int]) -> bool:
     return "contig" in roles and ("position" in roles or "start" in roles)
 
 
-def _guess_roles(table: Table) -> dict[str, int]:
+def _guess_roles(table: TextTable) -> dict[str, int]:
     head = next(table.blocks(100))
     kinds = ""
     for column in range(table.width):
@@ -186,7 +186,7 @@ def _guess_roles(table: Table) -> dict[str, int]:
     return {role: column for column, role in enumerate(layouts[kinds])}
 
 
-def _cells(table: Table, column: int, blank: pa.StringArray) -> pa.StringArray:
+def _cells(table: TextTable, column: int, blank: pa.StringArray) -> pa.StringArray:
     cells = table.cells(column)
     return pc.if_else(pc.is_in(cells, _NO_VALUE), blank, cells)
 
@@ -197,7 +197,7 @@ def _bases(cells: pa.StringArray) -> pa.StringArray:
 
 
 def _places(
-    table: Table, roles: dict[str, int], cells: dict[str, pa.StringArray]
+    table: TextTable, roles: dict[str, int], cells: dict[str, pa.StringArray]
 ) -> tuple[pa.StringArray, NDArray[np.int64]]:
     """The contig and position columns. A row may leave both empty."""
     codes, position = np.zeros((2, len(table)), np.int64)
@@ -219,7 +219,7 @@ def _places(
 
 
 def _parse(
-    table: Table, spelled: pa.StringArray, blank: pa.StringArray, settled: NDArray[np.bool_]
+    table: TextTable, spelled: pa.StringArray, blank: pa.StringArray, settled: NDArray[np.bool_]
 ) -> dict[str, pa.Array]:
     """The parts of each spelled variant. In a row that other columns have `settled`, it may be any label."""
     parts = dict.fromkeys(_PARTS, blank)

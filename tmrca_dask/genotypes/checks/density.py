@@ -17,7 +17,7 @@ _COHORT = 8
 _SHORT_HOLE_BP = 3
 
 
-class Sites(NamedTuple):
+class SoughtSnps(NamedTuple):
     """The SNPs of one stretch."""
 
     contig: str
@@ -25,11 +25,11 @@ class Sites(NamedTuple):
     bases: Intervals
     """Those in which they were sought."""
 
-    def within(self, bases: Intervals) -> "Sites":
-        return Sites(self.contig, self.position[bases.contains(self.position)], self.bases & bases)
+    def within(self, bases: Intervals) -> "SoughtSnps":
+        return SoughtSnps(self.contig, self.position[bases.contains(self.position)], self.bases & bases)
 
 
-def clustering(stretches: Iterable[Sites], genomes: int) -> float:
+def clustering(stretches: Iterable[SoughtSnps], genomes: int) -> float:
     """How many times denser sites are beside a site than far from it, if no genealogy explains it. Else 1.
 
     Old and young loci make up to 2.2 in one admixed genome, and 1.5 in a cohort, whose branches average out.
@@ -51,7 +51,7 @@ def clustering(stretches: Iterable[Sites], genomes: int) -> float:
     return max(ratios)
 
 
-def are_targets(inside: Sequence[Sites], stretches: Sequence[Sites], genomes: int) -> bool:
+def are_targets(inside: Sequence[SoughtSnps], stretches: Sequence[SoughtSnps], genomes: int) -> bool:
     """Whether the part `inside` of these huddled stretches holds the sites, and explains the huddling."""
     (sites, bases), (all_sites, all_bases) = (
         (sum(len(each.position) for each in found), sum(each.bases.total_bp for each in found))
@@ -63,13 +63,13 @@ def are_targets(inside: Sequence[Sites], stretches: Sequence[Sites], genomes: in
     return sites * all_bases > 2 * all_sites * bases and clustering(inside, genomes) == 1
 
 
-def keeps_apart(stretches: Iterable[Sites]) -> bool:
+def keeps_apart(stretches: Iterable[SoughtSnps]) -> bool:
     """Whether close sites are lacking, as when one SNP is kept for each tag or each kilobase."""
     near, even = _neighbours(stretches, _FARTHER_BP)
     return bool(even.sum() >= _FEWEST_PAIRS and near.sum() < 0.25 * even.sum() - 2)
 
 
-def _neighbours(stretches: Iterable[Sites], band_bp: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+def _neighbours(stretches: Iterable[SoughtSnps], band_bp: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     """For each site, its near neighbours, and as many as the density in a farther band would give."""
     near, far = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     for _, position, bases in stretches:
@@ -80,7 +80,7 @@ def _neighbours(stretches: Iterable[Sites], band_bp: tuple[int, int]) -> tuple[n
     return np.concatenate(near), np.concatenate(far) * (_NEAR_BP[1] - _NEAR_BP[0]) / (band_bp[1] - band_bp[0])
 
 
-def dropped_invariants(stretches: Iterable[Sites]) -> float:
+def dropped_invariants(stretches: Iterable[SoughtSnps]) -> float:
     """The share of an all-sites file's invariant records that a filter seems to have dropped.
 
     Reads cover runs of bases, variable or not. A filter on records leaves holes of a base or two or, if it

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tmrca_dask.core.intervals import Intervals
-from tmrca_dask.genotypes.checks.density import Sites
+from tmrca_dask.genotypes.checks.density import SoughtSnps
 from tmrca_dask.genotypes.checks.heterozygosity import Diversity
 from tmrca_dask.genotypes.genomes import Genomes
 from tmrca_dask.genotypes.window import ABSENT, Window
@@ -24,8 +24,8 @@ _RECORDS_A_SITE = 40
 CallableBases = Callable[[str, int, int], Intervals]
 
 
-class Stretch(NamedTuple):
-    sites: Sites
+class ProbedStretch(NamedTuple):
+    sites: SoughtSnps
     """All of its SNPs. Calls are read at the first ones."""
     position: np.ndarray
     """Of the rows of `dosage`: the sites at which some call is missing or not REF."""
@@ -42,7 +42,7 @@ class Stretch(NamedTuple):
 @dataclass(frozen=True)
 class Probe:
     samples: np.ndarray
-    stretches: Sequence[Stretch]
+    stretches: Sequence[ProbedStretch]
     _diversities: dict[bytes, Diversity] = field(default_factory=dict)
 
     def on(self, contigs: Callable[[str], bool]) -> "Probe":
@@ -145,9 +145,11 @@ def _first_bases(
     return bases.clip(start, start + int(length_bp) + 1)
 
 
-def _read(genomes: Genomes, contig: str, bases: Intervals, samples: np.ndarray, most_sites: int) -> Stretch:
+def _read(
+    genomes: Genomes, contig: str, bases: Intervals, samples: np.ndarray, most_sites: int
+) -> ProbedStretch:
     start, end = int(bases.starts[0]), int(bases.ends[-1])
-    sites = Sites(contig, genomes.snp_positions(contig, start, end, bases), bases)
+    sites = SoughtSnps(contig, genomes.snp_positions(contig, start, end, bases), bases)
     end = int(sites.position[most_sites - 1]) if len(sites.position) > most_sites else end
     window = genomes.as_written(contig, start, end, samples, bases, with_called=False)
     dosage = dosages(window.calls)
@@ -156,7 +158,7 @@ def _read(genomes: Genomes, contig: str, bases: Intervals, samples: np.ndarray, 
     # A missing call may be written `.` whatever the ploidy, so only those that are there count.
     some = window.calls[:: len(window.calls) // 100 + 1]
     called = some[:, ::2] >= 0
-    return Stretch(
+    return ProbedStretch(
         sites,
         window.position[rows],
         dosage,

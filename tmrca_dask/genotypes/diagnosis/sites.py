@@ -11,7 +11,7 @@ from tmrca_dask.genotypes.checks.variants import FEWEST_SAMPLES, Linkage, Spectr
 from tmrca_dask.genotypes.coverage import Coverage
 from tmrca_dask.genotypes.diagnosis.examination import PANEL, Examination
 from tmrca_dask.genotypes.genomes import Genomes
-from tmrca_dask.genotypes.reading import Ascertainment, Limit, Sites
+from tmrca_dask.genotypes.reading import Ascertainment, Limit, Listing
 
 _MOST_DROPPED = 0.08
 _TOLERATED_LOSS = 0.03
@@ -128,7 +128,7 @@ def outgroup_sites(exam: Examination) -> int:
     return int(np.sum(differs[:, exam.is_outgroup].any(axis=1) & ~differs[:, ~exam.is_outgroup].any(axis=1)))
 
 
-def judge_sites(exam: Examination, coverage: Coverage) -> tuple[Sites, list[density.Sites]]:
+def judge_sites(exam: Examination, coverage: Coverage) -> tuple[Listing, list[density.SoughtSnps]]:
     """Also the stretches whose sites huddle, if they do."""
     stretches = [
         sites.within(coverage.callable(sites.contig, int(sites.bases.starts[0]), int(sites.bases.ends[-1])))

@@ -10,7 +10,7 @@ import numpy as np
 from tmrca_dask.genotypes.parse.calls import MAX_ALLELE
 from tmrca_dask.genotypes.parse.traits import OTHER_ALLELE, UNKNOWN_BASE, Kind, Trait, parse_trait, trimmed
 from tmrca_dask.genotypes.store import kernels
-from tmrca_dask.genotypes.store.gather import Selection, gather, gather_numbers, plan_fetches
+from tmrca_dask.genotypes.store.gather import SampleColumns, gather, gather_numbers, plan_fetches
 from tmrca_dask.genotypes.store.kernels import HAS_UNPHASED
 from tmrca_dask.genotypes.store.memo import memo
 from tmrca_dask.genotypes.store.reader import records_in
@@ -148,7 +148,7 @@ def _lines_that_count(own: Sequence[_Spelled], everything: Sequence[_Line]) -> l
 
 
 def read_carriers(
-    track: Track, position: int, allele: str, selection: Selection, all_phased: bool
+    track: Track, position: int, allele: str, selection: SampleColumns, all_phased: bool
 ) -> np.ndarray:
     """`allele` is that of the first of `find_records` that has it, or `REF>ALLELE` to name the record too."""
     named = re.fullmatch(r"(?:(\w+)>)?(.+)", allele.upper())
@@ -186,7 +186,7 @@ def read_carriers(
     return carried
 
 
-def read_phase_sets(track: Track, position: int, selection: Selection) -> np.ndarray:
+def read_phase_sets(track: Track, position: int, selection: SampleColumns) -> np.ndarray:
     """int32[samples]: the phase set of each one's phased heterozygous call at a position, or 0."""
     lines = _lines_at(track, position)
     fetches = [

@@ -15,7 +15,7 @@ from tmrca_dask.genotypes.builds import check_landmarks, check_length
 from tmrca_dask.genotypes.parse.calls import MISSING_REASONS
 from tmrca_dask.genotypes.parse.traits import Kind
 from tmrca_dask.genotypes.store.handle import Store
-from tmrca_dask.genotypes.store.index import Index, Stretch
+from tmrca_dask.genotypes.store.index import Index, RecordSpan
 from tmrca_dask.genotypes.store.memo import memo
 from tmrca_dask.genotypes.store.rows import DUPLICATE, Totals, count_kinds, polyploid
 from tmrca_dask.genotypes.store.tiling import Tiling
@@ -52,7 +52,7 @@ def outline_contigs(
     stores: Sequence[Store], indexes: Sequence[Index], lengths: Mapping[str, int | None], build: str | None
 ) -> dict[str, Outline]:
     """In the order of the files. Refuses files that overlap, or that are not of the build."""
-    runs: dict[str, list[tuple[Stretch, Store, int]]] = defaultdict(list)
+    runs: dict[str, list[tuple[RecordSpan, Store, int]]] = defaultdict(list)
     tilings: dict[str, Tiling] = defaultdict(Tiling)
     for store in stores:
         catalog = store.catalog()
@@ -62,7 +62,7 @@ def outline_contigs(
         check_landmarks(store.source_url, catalog.landmarks, build)
         for number, run in enumerate(catalog.runs):
             runs[contig_key(run.contig)].append(
-                (Stretch(run.contig, run.first, int(run.reach[-1])), store, number)
+                (RecordSpan(run.contig, run.first, int(run.reach[-1])), store, number)
             )
     for url, tiling in tilings.items():
         tiling.check_ends(url)

@@ -25,7 +25,7 @@ class Fetch(NamedTuple):
     out_rows: np.ndarray
 
 
-class Selection:
+class SampleColumns:
     """Some samples by name, and where each store keeps them."""
 
     def __init__(self, names: Sequence[str], unphased_names: Sequence[str]) -> None:
@@ -82,7 +82,9 @@ def plan_fetches(rows: RowSlice, records: np.ndarray, out_rows: np.ndarray) -> l
     ]
 
 
-def gather(fetches: Sequence[Fetch], out_rows: int, selection: Selection, phase: bool = False) -> np.ndarray:
+def gather(
+    fetches: Sequence[Fetch], out_rows: int, selection: SampleColumns, phase: bool = False
+) -> np.ndarray:
     """Calls as stored or, with `phase`, 1 for each call that lacks it."""
     out = np.zeros((out_rows, len(selection.names) * (1 if phase else 2)), np.int8)
     for store, chunk, rows, targets in fetches:
@@ -95,7 +97,7 @@ def gather(fetches: Sequence[Fetch], out_rows: int, selection: Selection, phase:
     return out
 
 
-def gather_numbers(fetches: Sequence[Fetch], out_rows: int, selection: Selection, key: str) -> np.ndarray:
+def gather_numbers(fetches: Sequence[Fetch], out_rows: int, selection: SampleColumns, key: str) -> np.ndarray:
     """FORMAT/PS or FORMAT/LEN, and 0 where a call has none."""
     out = np.zeros((out_rows, len(selection.names)), np.int32)
     for store, chunk, rows, targets in fetches:

@@ -27,7 +27,7 @@ class ImportNeeded(TmrcaError):
         self.seconds = seconds
 
 
-class Stretch(NamedTuple):
+class RecordSpan(NamedTuple):
     contig: str
     first: int
     last: int
@@ -57,7 +57,7 @@ class Index:
                 return Index(source, cache_url, volumes, keys)
         volumes = source.volumes()
         check_order(
-            source.url, [Stretch(volume.contig, volume.position, volume.position) for volume in volumes]
+            source.url, [RecordSpan(volume.contig, volume.position, volume.position) for volume in volumes]
         )
         if write and len(volumes) > 1:
             source.check_unchanged()
@@ -77,14 +77,14 @@ class Index:
         volume = self.volumes[number]
         return self.source.size_bytes * (volume.reach - volume.start.offset) // max(self.volumes[-1].reach, 1)
 
-    def stretches(self) -> list[Stretch]:
+    def stretches(self) -> list[RecordSpan]:
         """In the file's order. Of a volume that was not scanned, only the first record is known."""
         found = []
         for number, volume in enumerate(self.volumes):
             if number in self.catalogs:
-                found += [Stretch(run.contig, run.first, run.last) for run in self.catalogs[number].runs]
+                found += [RecordSpan(run.contig, run.first, run.last) for run in self.catalogs[number].runs]
             else:
-                found.append(Stretch(volume.contig, volume.position, volume.position))
+                found.append(RecordSpan(volume.contig, volume.position, volume.position))
         return found
 
 

@@ -9,14 +9,14 @@ import numpy as np
 from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.genotypes.parse.traits import Kind
 from tmrca_dask.genotypes.store import kernels
-from tmrca_dask.genotypes.store.gather import Fetch, Selection, gather, gather_numbers, plan_fetches
+from tmrca_dask.genotypes.store.gather import Fetch, SampleColumns, gather, gather_numbers, plan_fetches
 from tmrca_dask.genotypes.store.kernels import HAS_ABSENT, HAS_MISSING, HAS_PHASE_SET, HAS_UNPHASED
 from tmrca_dask.genotypes.store.rows import JoinedSnps, RecordTable
 from tmrca_dask.genotypes.store.track import RowSlice, Track
 from tmrca_dask.genotypes.window import ABSENT, MISSING, Window
 
 
-class Plan(NamedTuple):
+class WindowPlan(NamedTuple):
     """What reading a range takes, whichever the samples."""
 
     position: np.ndarray
@@ -69,7 +69,7 @@ def _quickest(rising: np.ndarray) -> slice | np.ndarray:
     return slice(rising[0], rising[-1] + 1) if rising[-1] - rising[0] < len(rising) else rising
 
 
-def plan_window(track: Track, start: int, end: int, within: Intervals | None) -> Plan:
+def plan_window(track: Track, start: int, end: int, within: Intervals | None) -> WindowPlan:
     chosen = list(_choose(track, start, end, within))
     edges = list(accumulate((len(some.entries) for some in chosen), initial=0))
     position = np.empty(edges[-1], np.int64)
@@ -98,7 +98,7 @@ def plan_window(track: Track, start: int, end: int, within: Intervals | None) ->
             unphased_fetches += plan_fetches(rows, records[loose], out_row[here][loose])
     own_blocks = any("LEN" in some.rows.store.catalog().number_fields for some in chosen)
     site_bases = site_bases.view("S1")
-    return Plan(
+    return WindowPlan(
         site_position,
         site_bases,
         site_ancestral,
@@ -112,7 +112,7 @@ def plan_window(track: Track, start: int, end: int, within: Intervals | None) ->
 
 
 def read_window(
-    plan: Plan, selection: Selection, all_phased: bool, called: Sequence[Intervals] | None
+    plan: WindowPlan, selection: SampleColumns, all_phased: bool, called: Sequence[Intervals] | None
 ) -> Window:
     calls = gather(plan.fetches, plan.out_rows, selection)
     unphased_fetches = () if all_phased else plan.unphased_fetches
@@ -149,7 +149,7 @@ def _fill_blocks(position: np.ndarray, calls: np.ndarray, called: Sequence[Inter
 
 
 def called_bases(
-    track: Track, start: int, end: int, within: Intervals | None, selection: Selection
+    track: Track, start: int, end: int, within: Intervals | None, selection: SampleColumns
 ) -> list[Intervals]:
     """For each sample, the bases that a record speaks for and that no missing call does.
 
