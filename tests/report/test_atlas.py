@@ -50,6 +50,7 @@ def test_it_opens_with_the_findings(finished, browser):
     findings = browser.find_element(By.CSS_SELECTOR, "main > :first-child").text
     best = results["scan"].table("candidates").sort_values("score").iloc[-1]
     assert f"{best.variant} in {best.population}" in findings
+    assert findings.count("too narrow, as it takes the carriers") == 1
     for row in results["ages"].table("ages", status="done").itertuples():
         ends = f"{rounded(row.tmrca_low_years)} to {rounded(row.tmrca_high_years)}"
         assert f"{rounded(row.tmrca_years)} years (95% interval {ends})" in findings
@@ -162,6 +163,18 @@ def test_a_contig_zooms_and_a_point_opens_its_row(finished, browser):
     offset = browser.execute_script(script, plot, [(locus.start + locus.end) / 2e6, locus.tmrca_years])
     ActionChains(browser).move_to_element_with_offset(plot, *offset).click().perform()
     assert f"NORTH_00001 · contig 1 · start {locus.start:,}" in wait_for(browser, "dialog h2").text
+
+    track = wait_for(browser, "dialog [data-ready] .track")
+    Listing(track).control("Region").send_keys(Keys.CONTROL, "a")
+    Listing(track).control("Region").send_keys("1:530,000-560,000", Keys.ENTER)
+    script = """const plot = arguments[0].querySelector(".plot");
+        const chart = echarts.getInstanceByDom(plot);
+        chart.getZr().refreshImmediately();
+        const x = Math.round(chart.convertToPixel({ xAxisIndex: 0 }, arguments[1]));
+        const { data } = plot.querySelector("canvas").getContext("2d").getImageData(x - 2, 50, 4, 100);
+        return data.filter((alpha, index) => index % 4 === 3 && alpha).length;"""
+    inked = browser.execute_script(script, track, (locus.start + locus.end) / 2e6)
+    assert inked >= 100, "the row's line is not at its position"
 
 
 def test_names_stay_text_in_the_page_and_in_figures(finished, browser):

@@ -45,6 +45,8 @@ def test_few_variants_have_a_sentence_each():
 
 
 def test_many_variants_are_counted():
+    many_origins = [(name, origin, "A", "") for name in "vw" for origin in range(1, 5)]
+    assert told(*many_origins) == ["v has 4 origins.", "w has 4 origins."]
     single = [(name, 1, "A", "") for name in "abcde"]
     assert told(*single) == ["Of the 5 variants whose origins were sought, each has one origin."]
     assert told(*single, ("f", 1, "A", "origins_uncertain"), ("f", 2, "A", "origins_uncertain")) == [

@@ -104,7 +104,8 @@ def test_every_row_of_an_unphased_region_has_its_posterior_and_nothing_that_need
     job |= {"genomes": source, "output": copied.parent / "region", "analyses": {"region": region}}
     results = td.run(job, workers=0)
     page = Path(results.report).read_text("utf-8")
-    titles = [[plot["title"] for plot in own] for own in unpacked(page, "region/ages/evidence").values()]
+    rows = map(json.loads, unpacked(page, "region/ages/evidence").values())
+    titles = [[plot["title"] for plot in own] for own in rows]
     assert titles == [["Posterior distribution"]] * len(results["region"].table("ages")) != []
     assert "every SNP of 1:990000-1010000 with a minor allele frequency of at least 0.05" in words(page)
     for unused in ("could not be drawn", "ancestral tracts", "Smith", "chain", "Each fit", "Origins"):

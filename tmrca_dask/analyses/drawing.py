@@ -238,7 +238,9 @@ def draw_panels(figure: Figure, titled: Sequence[tuple[str, Panel]], top: float 
         if not named.issuperset(key := axes.get_legend_handles_labels()[1]):
             named.update(key)
             style: Any = {"fontsize": 7.5, "borderpad": 0, "columnspacing": 0.8, "handletextpad": 0.3}
-            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(key), **style)
+            shown = axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(key), **style)
+            for line in shown.get_lines():
+                line.set_linewidth(min(line.get_linewidth(), 4))
         axes.set_title(label(title, 108 // sharing), pad=17)
 
 

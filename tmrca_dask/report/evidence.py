@@ -7,7 +7,7 @@ import numpy as np
 
 from tmrca_dask.analyses.section import Panel
 from tmrca_dask.report.fields import three_figures
-from tmrca_dask.report.packing import pack
+from tmrca_dask.report.packing import as_json, pack
 from tmrca_dask.report.tables import PackedTable
 
 MOST_ROWS = 2_000
@@ -24,7 +24,8 @@ class PackedEvidence:
         self.id = f"{table.id}/evidence"
         self._wanted = table.rows_with_results
         self._rows = self._wanted[:0]
-        self._plots: dict[int, list[dict[str, Any]]] = {}
+        self._plots: dict[int, str] = {}
+        """As JSON, which takes a fifth of the memory here, and is parsed only when a row opens."""
         # The first few rows tell how many will fit, so that few are drawn in vain.
         self._draw(table, _FIRST_ROWS)
         self._draw(table, min(int(0.97 * _FIRST_ROWS * _MOST_BYTES / self.size_bytes), MOST_ROWS))
@@ -37,13 +38,15 @@ class PackedEvidence:
             return
         self._rows = self._wanted[:count]
         self.__dict__.pop("data", None)
-        self._plots |= {row: [] for row in new.tolist()}
-        for evidence in table.view.evidence:
-            for row, panel in zip(new.tolist(), evidence.panels(new), strict=True):
-                if panel:
-                    self._plots[row].append(
-                        {"title": evidence.title, "caption": evidence.caption, **_packed(panel)}
-                    )
+        kinds = table.view.evidence
+        for row, *panels in zip(new.tolist(), *(kind.panels(new) for kind in kinds), strict=True):
+            self._plots[row] = as_json(
+                [
+                    {"title": kind.title, "caption": kind.caption, **_packed(panel)}
+                    for kind, panel in zip(kinds, panels, strict=True)
+                    if panel
+                ]
+            )
 
     def shrink(self, share: float) -> bool:
         before = self._rows.size

@@ -19,9 +19,13 @@ class Packed(Protocol):
         """To about this share of its size. False if it can be no smaller."""
 
 
+def as_json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+
+
 def pack(value: Any, binary: bytes = b"") -> str:
     """A line of JSON and then the bytes, gzipped, in base 64, in which no user's text can end its element."""
-    line = json.dumps(value, separators=(",", ":"), allow_nan=False).encode() + b"\n"
+    line = as_json(value).encode() + b"\n"
     return base64.b64encode(gzip.compress(line + binary, compresslevel=4, mtime=0)).decode()
 
 

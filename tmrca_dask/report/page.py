@@ -13,6 +13,7 @@ from importlib import resources
 from typing import Any
 
 import jinja2
+import pyarrow as pa
 import yaml
 
 from tmrca_dask.analyses.section import Block, Chart, Section, TableView, Track, has_table
@@ -59,6 +60,8 @@ class _Part:
         for block in (*section.blocks, *undeclared):
             with self._apart(f"“{block.title}”"):
                 self._add(results, section, block)
+            # Arrow would keep what it freed, which NumPy cannot use.
+            pa.default_memory_pool().release_unused()
 
     def _add(self, results: StoredResults, section: Section, block: Block) -> None:
         made: Any = None

@@ -7,6 +7,7 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age.origin_findings import origin_paragraphs
 from tmrca_dask.analyses.allele_age.overview import Overview, full_name
+from tmrca_dask.analyses.allele_age.params import FromScan
 from tmrca_dask.analyses.allele_age.summary import count_flags
 from tmrca_dask.analyses.section import estimate, rounded, time_of
 from tmrca_dask.core.messages import counted
@@ -19,8 +20,8 @@ def findings(ages: Overview) -> list[str]:
     if not ages.statuses:
         return ["There was no variant to date."]
     if ages.statuses.total() == 1:
-        return [*_one_age(ages, ages.row(0)), *_origins(ages)]
-    return [*_many_ages(ages), *_origins(ages), *_undated(ages)]
+        return [*_one_age(ages, ages.row(0)), *_origins(ages), *_cautions(ages)]
+    return [*_many_ages(ages), *_origins(ages), *_undated(ages), *_cautions(ages)]
 
 
 def _one_age(ages: Overview, row: dict[str, Any]) -> Iterator[str]:
@@ -108,6 +109,14 @@ def _origins(ages: Overview) -> list[str]:
         return []
     with ages.stored.parquet("origins") as file:
         return list(map(" ".join, origin_paragraphs(file.iter_batches(use_threads=False))))
+
+
+def _cautions(ages: Overview) -> Iterator[str]:
+    params = ages.stored.params
+    if ages.done.size and params.published:
+        yield "The intervals of smith2018 are too narrow, as it takes the carriers to be independent."
+    if ages.done.size and ages.has_network and isinstance(params.variants, FromScan):
+        yield "The scan chose alleles that look swept, so their probability of a sweep does not confirm it."
 
 
 def _undated(ages: Overview) -> Iterator[str]:

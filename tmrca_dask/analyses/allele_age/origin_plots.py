@@ -186,10 +186,9 @@ def _branches(tree: Columns, places: np.ndarray) -> list[Layer]:
 
 
 def _shares(carriers: _Carriers) -> Panel | None:
-    populations = {name for names in carriers.origins["populations"] for name in names.split(",")}
     ages, members = carriers.ages, carriers.members
     ages = select(ages, np.argsort(-ages["frequency"], kind="stable"))
-    ages = select(ages, np.isin(ages["population"], list(populations)))
+    ages = select(ages, np.isin(ages["population"], list(set(members["population"]))))
     names, numbers = list(ages["population"]), _numbers(members)
     if not names or len(names) == carriers.origins["origin"].size == 1:
         return None

@@ -303,7 +303,8 @@ function plot(element, panel, more = {}) {
   const marker = { type: "line", silent: true, data: [] };
   const [rules, bands] = [[panel.rule ?? []].flat(), panel.band ? [panel.band] : []];
   marker.markLine = { symbol: "none", label: { show: false }, data: rules.map((xAxis) => ({ xAxis })) };
-  marker.markLine.lineStyle = { color: INK, type: "solid", width: 1 };
+  // By default, ECharts rounds a line's place to two decimals, which is 10 kb.
+  Object.assign(marker.markLine, { precision: 6, lineStyle: { color: INK, type: "solid", width: 1 } });
   marker.markArea = { itemStyle: { color: PALE }, data: bands.map((it) => it.map((xAxis) => ({ xAxis }))) };
   const marked = [...bands.flat(), ...rules];
   const xAxis = {
@@ -500,7 +501,7 @@ async function showRow(table, row, body) {
   const { columns } = table;
   body.append(...rowWarnings(table, row), rowValues(table, row));
   table.plots ??= unpack(`${table.id}/evidence`);
-  const panels = (await table.plots)[0][columns._row.codes[row]];
+  const panels = JSON.parse((await table.plots)[0][columns._row.codes[row]] ?? "null");
   const grid = body.appendChild(make("div", { className: "plots" }));
   const elements = (panels ?? []).map(({ title, caption, large }) => {
     const element = make("div", { className: "plot", role: "img", ariaLabel: title });
