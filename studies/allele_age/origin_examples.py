@@ -6,7 +6,7 @@ from studies.allele_age.examples import Simulated
 from studies.allele_age.observation import draw_flaws
 from studies.allele_age.prior import Chance, draw_allele
 from studies.learning.regions import neutral_haplotypes
-from tmrca_dask.analyses.allele_age.model.origins import SAMPLED_CARRIERS, Genealogy
+from tmrca_dask.analyses.allele_age.model.grouping import SAMPLED_CARRIERS, Genealogy
 
 RECURRENT_SHARE, OTHER_SWEEP_SHARE = 0.45, 0.55
 

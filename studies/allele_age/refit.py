@@ -15,7 +15,7 @@ from studies.allele_age.examples import simulate_examples, simulate_origins
 from studies.allele_age.origin_examples import simulate_clades
 from studies.allele_age.prior import SWEEP_SHARE
 from studies.learning.trainer import fit_network
-from tmrca_dask.analyses.allele_age.model import origins, posterior
+from tmrca_dask.analyses.allele_age.model import grouping, posterior
 from tmrca_dask.analyses.allele_age.model.cloud import Cloud
 from tmrca_dask.analyses.allele_age.model.posterior import (
     LEVELS,
@@ -62,7 +62,7 @@ def main(arguments: list[str] | None = None) -> None:
         if options.alleles:
             np.savez_compressed(options.output / posterior.WEIGHTS, **_refit_ages(options))
         if options.origin_alleles:
-            np.savez_compressed(options.output / origins.WEIGHTS, **_refit_origins(options))
+            np.savez_compressed(options.output / grouping.WEIGHTS, **_refit_origins(options))
 
 
 def _refit_ages(options: argparse.Namespace) -> Examples:

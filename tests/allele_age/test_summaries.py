@@ -5,11 +5,16 @@ import pytest
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
-from tmrca_dask.analyses.allele_age.dating.views import View, in_parts
+from tmrca_dask.analyses.allele_age.dating.sample import View, in_parts
 from tmrca_dask.analyses.allele_age.model import posterior
 from tmrca_dask.analyses.allele_age.model.hmm.sides import Region
 from tmrca_dask.analyses.allele_age.model.summaries import focus as columns
-from tmrca_dask.analyses.allele_age.model.summaries import genotype_tracts, pair_times, profiles, tracts
+from tmrca_dask.analyses.allele_age.model.summaries import (
+    genotype_tracts,
+    haplotype_tracts,
+    pair_times,
+    profiles,
+)
 from tmrca_dask.analyses.allele_age.model.summaries.vector import Stated, choose_people, summarise
 from tmrca_dask.simulate import Flaws, Population, Scenario, Sweep, degrade, simulate
 
@@ -95,16 +100,24 @@ def test_the_walk_tells_crossovers_mutations_wrong_calls_and_switches_apart():
     calls[150, 6] = 1
     calls[200:, [8, 9]] = calls[200:, [9, 8]]
     focus = focus_on(calls, offset_bp, alleles)
-    walk = tracts.walk_tracts(focus, focus.near[1], 1e-4)
+    walk = haplotype_tracts.walk_tracts(focus, focus.near[1], 1e-4)
     tally, first_sign = walk.tally.sum(axis=0), 100 + np.argmax(calls[100:, 0])
     assert (
-        tally[[tracts.BREAK_EVENTS, tracts.MUTATION_EVENTS, tracts.LONE, tracts.SWITCHES]].tolist() == [1] * 4
+        tally[
+            [
+                haplotype_tracts.BREAK_EVENTS,
+                haplotype_tracts.MUTATION_EVENTS,
+                haplotype_tracts.LONE,
+                haplotype_tracts.SWITCHES,
+            ]
+        ].tolist()
+        == [1] * 4
     )
     assert walk.left_at[alleles == 1].tolist() == [first_sign] * 2 + [400] * 18
-    assert (walk.verdict[50], walk.verdict[150]) == (tracts.MUTATED, tracts.IGNORED)
+    assert (walk.verdict[50], walk.verdict[150]) == (haplotype_tracts.MUTATED, haplotype_tracts.IGNORED)
     assert walk.switches.tolist() == [[4, 200 + np.argmax(calls[200:, 8])]]
-    assert tally[tracts.MORGANS] == pytest.approx(1e-6 * (18 * 400 + 2 * (first_sign + 1)))
-    minor, _ = pair_times.mended_rows(focus, [tracts.walk_tracts(focus, focus.near[0], 1e-4), walk])
+    assert tally[haplotype_tracts.MORGANS] == pytest.approx(1e-6 * (18 * 400 + 2 * (first_sign + 1)))
+    minor, _ = pair_times.mended_rows(focus, [haplotype_tracts.walk_tracts(focus, focus.near[0], 1e-4), walk])
     np.testing.assert_array_equal(minor[8], minor[10])
 
 
@@ -162,7 +175,7 @@ def test_many_carriers_are_shared_out_among_parts():
 
 def test_widening_and_mixing_are_exact_for_log_normal_posteriors():
     def normal(mean, sd):
-        return posterior.Posterior(np.tile(mean + sd * posterior._SCORES, (3, 1)), np.zeros(5), 0.0)
+        return posterior.LearnedPosterior(np.tile(mean + sd * posterior._SCORES, (3, 1)), np.zeros(5), 0.0)
 
     np.testing.assert_allclose(normal(5, 0.3).widened(0.4).log_quantiles, normal(5, 0.5).log_quantiles)
     assert np.log(normal(5, 0.5).draws()[0, 390]) == pytest.approx(5 + 1.96 * 0.5, abs=1e-3)

@@ -8,7 +8,7 @@ from studies.learning.ancestry import Sequence
 from studies.learning.regions import constant_size, neutral_haplotypes, simulate_region
 from studies.learning.trainer import weight_gradients
 from studies.learning.trajectories import Selection, neutral_trajectory, selected_trajectory
-from tmrca_dask.analyses.allele_age.model import origins, posterior
+from tmrca_dask.analyses.allele_age.model import grouping, posterior
 from tmrca_dask.core.network import Network
 from tmrca_dask.simulate import Population, Scenario, Sweep, simulate
 
@@ -87,7 +87,7 @@ def test_a_tiny_refit_learns_resumes_and_fits_the_shipped_summaries(tmp_path, mo
         for ensemble in (posterior.Ensemble.from_arrays(first, kind), posterior.ensemble(kind == "phased")):
             error = ensemble(examples["summaries"]).quantiles[:, 0, posterior.MEDIAN] - examples["tmrca"]
             assert error.std() < 0.6 * examples["tmrca"].std()
-    assert np.load(tmp_path / origins.WEIGHTS)["centre"].shape == origins._network().centre.shape
+    assert np.load(tmp_path / grouping.WEIGHTS)["centre"].shape == grouping._network().centre.shape
 
     next(tmp_path.glob("*/alleles-60-1.npz")).unlink()
     next(tmp_path.glob("*/phased-*.npz")).unlink()

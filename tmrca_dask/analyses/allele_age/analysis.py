@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from tmrca_dask.analyses.allele_age import tasks
-from tmrca_dask.analyses.allele_age.collect import Collector
+from tmrca_dask.analyses.allele_age.collect import AgeCollector
 from tmrca_dask.analyses.allele_age.costs import ORIGINS_SECONDS, REGION_SNP_SECONDS, replicate_cost
 from tmrca_dask.analyses.allele_age.dating.interface import dating_model
 from tmrca_dask.analyses.allele_age.params import AlleleAgeParams, FromScan, InRegion
@@ -152,7 +152,7 @@ class AlleleAge(Analysis[AlleleAgeParams]):
     def collect(self, outcomes: Mapping[str, Outcomes], output: Output) -> None:
         names, model = self.study.genomes.samples, self.params.model
         with ExitStack() as stack:
-            collector = Collector(
+            collector = AgeCollector(
                 stack, output, outcomes[_STAGE], self._targets, model, names, self._frequency
             )
             for target in self._targets:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.dating.interface import TMRCA, Evidence, Replicate
+from tmrca_dask.analyses.allele_age.dating.interface import TMRCA, Replicate, StarEvidence
 from tmrca_dask.analyses.allele_age.model.hmm.sampler import CHAINS
 from tmrca_dask.analyses.allele_age.model.spacing import evenly
 from tmrca_dask.analyses.allele_age.origins import SHOWN_SITES
@@ -158,7 +158,7 @@ class ArrayWriter:
         }
         _add_ragged(self._genealogies, "leaf", "leaf_member", leaves)
 
-    def _add_tracts(self, position: int, evidence: Evidence | None) -> None:
+    def _add_tracts(self, position: int, evidence: StarEvidence | None) -> None:
         tracts, mutations = dict(evidence["tracts"]) if evidence else {}, {}
         for side in ("left", "right") if tracts else ():
             tracts[f"{side}_position"] = tracts.pop(f"{side}_offset") + np.int64(position)

@@ -12,7 +12,7 @@ from tmrca_dask.analyses.allele_age.dating.interface import dating_model
 from tmrca_dask.analyses.allele_age.origins import with_origin_flags
 from tmrca_dask.analyses.allele_age.pooling import POOLED_DRAWS, joined_flags, pool
 from tmrca_dask.analyses.allele_age.tables import AGES, ORIGIN_MEMBERS, ORIGINS, REPLICATES
-from tmrca_dask.analyses.allele_age.targets import Stretch, Target, Targets
+from tmrca_dask.analyses.allele_age.targets import SnpStretch, Target, Targets
 from tmrca_dask.analyses.allele_age.tasks import dated
 from tmrca_dask.analyses.contract import Outcome, Outcomes, Output, Result
 from tmrca_dask.inputs.variants import Site
@@ -20,7 +20,7 @@ from tmrca_dask.inputs.variants import Site
 _ORIGIN_AGES = [column.name for column in ORIGINS.columns if column.name.endswith("_generations")]
 
 
-class Collector:
+class AgeCollector:
     def __init__(
         self,
         stack: ExitStack,
@@ -52,7 +52,7 @@ class Collector:
         for row in rows.values():
             self._ages.add_row(row)
 
-    def add_stretch(self, stretch: Stretch) -> None:
+    def add_stretch(self, stretch: SnpStretch) -> None:
         rows, quantiles = [], []
         for (label, snps), unit in zip(stretch.parts.items(), stretch.units, strict=True):
             outcome, count = self._outcomes[unit], len(snps.position)

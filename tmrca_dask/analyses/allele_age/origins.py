@@ -7,9 +7,9 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age.dating import calibrated
 from tmrca_dask.analyses.allele_age.dating.interface import Replicate
-from tmrca_dask.analyses.allele_age.dating.views import View, alleles_of
+from tmrca_dask.analyses.allele_age.dating.sample import View, alleles_of
 from tmrca_dask.analyses.allele_age.locus import Locus, paired
-from tmrca_dask.analyses.allele_age.model.origins import NON_CARRIERS, SAMPLED_CARRIERS, Genealogy
+from tmrca_dask.analyses.allele_age.model.grouping import NON_CARRIERS, SAMPLED_CARRIERS, Genealogy
 from tmrca_dask.analyses.allele_age.model.spacing import at_most
 from tmrca_dask.analyses.allele_age.params import FEWEST_CARRIERS
 from tmrca_dask.analyses.allele_age.pooling import joined_flags

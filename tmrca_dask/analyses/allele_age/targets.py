@@ -15,7 +15,7 @@ from tmrca_dask.analyses.allele_age.pooling import POOLED_DRAWS
 from tmrca_dask.analyses.allele_age.reader import Place
 from tmrca_dask.analyses.allele_age.tasks import (
     Allele,
-    Cohort,
+    DatedSamples,
     Group,
     OriginsTask,
     ReplicateTask,
@@ -57,7 +57,7 @@ class Target(NamedTuple):
         return [*units, self.origins] if self.origins and self.origin_populations else units
 
 
-class Stretch(NamedTuple):
+class SnpStretch(NamedTuple):
     """Neighbouring SNPs of a region, with a unit for each population."""
 
     parts: Mapping[str, Snps]
@@ -173,9 +173,9 @@ class Targets:
                 found[variant.text] = list(dict.fromkeys(found[variant.text] + self.populations(variant)))
         return dict(found)
 
-    def stretches(self) -> Iterator[Stretch]:
+    def stretches(self) -> Iterator[SnpStretch]:
         for parts in self.region if is_one_pass(self._params) else ():
-            yield Stretch(parts, [self._stretch_unit(label, snps) for label, snps in parts.items()])
+            yield SnpStretch(parts, [self._stretch_unit(label, snps) for label, snps in parts.items()])
 
     @cached_property
     def region(self) -> list[dict[str, Snps]]:
@@ -279,7 +279,7 @@ class Targets:
             "first window": place.first_flank_bp,
         }
 
-    def _cohort(self, labels: tuple[str, ...]) -> Cohort:
+    def _cohort(self, labels: tuple[str, ...]) -> DatedSamples:
         samples = self._settings.samples
         groups = [samples.members(label) for label in labels]
         population = np.unique(np.concatenate(groups))
@@ -293,7 +293,9 @@ class Targets:
         is_pooled = len(set(map(samples.population_of, population.tolist())) - {None}) > 1
         names = [[self._genomes.samples[index] for index in indices] for indices in (*groups, reference)]
         in_population, in_reference = np.isin(everyone, population), np.isin(everyone, reference)
-        return Cohort(everyone, in_population, in_reference, number, is_pooled, digest(names, is_pooled))
+        return DatedSamples(
+            everyone, in_population, in_reference, number, is_pooled, digest(names, is_pooled)
+        )
 
     def _group(
         self, key: str, place: Place, allele: Allele, labels: tuple[str, ...], inputs: dict[str, Any]

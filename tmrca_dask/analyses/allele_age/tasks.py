@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tmrca_dask.analyses.allele_age.dating import calibrated
-from tmrca_dask.analyses.allele_age.dating.evidence import wanted_ess
 from tmrca_dask.analyses.allele_age.dating.interface import TMRCA, Replicate, dating_model
 from tmrca_dask.analyses.allele_age.dating.neighbours import date_neighbours
+from tmrca_dask.analyses.allele_age.dating.star_fit import wanted_ess
 from tmrca_dask.analyses.allele_age.locus import Conditions, Locus, Rival
 from tmrca_dask.analyses.allele_age.model.spacing import evenly
 from tmrca_dask.analyses.allele_age.origins import date_origin, find_origins
@@ -28,7 +28,7 @@ _CALLS_AT_ONCE = 20_000_000
 
 
 @dataclass(frozen=True)
-class Cohort:
+class DatedSamples:
     """The samples that are read to date alleles in one population, or to find origins in several."""
 
     samples: np.ndarray
@@ -62,7 +62,7 @@ class Group:
     identity: str
     setup: Setup = field(compare=False)
     place: Place = field(compare=False)
-    cohort: Cohort = field(compare=False)
+    cohort: DatedSamples = field(compare=False)
     own_masks: Sequence[Intervals] | None = field(compare=False)
     """Where each of the cohort's samples has a mask of its own."""
     allele: Allele = field(compare=False)

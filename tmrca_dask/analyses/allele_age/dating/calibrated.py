@@ -5,29 +5,29 @@ from typing import NamedTuple
 import numpy as np
 
 from tmrca_dask.analyses.allele_age import flags
-from tmrca_dask.analyses.allele_age.dating.evidence import star_evidence, wanted_ess
 from tmrca_dask.analyses.allele_age.dating.interface import (
     MUTATION_AGE,
     SELECTION,
     TMRCA,
     DatingModel,
     Estimate,
-    Evidence,
     Replicate,
+    StarEvidence,
 )
-from tmrca_dask.analyses.allele_age.dating.views import View, alleles_of, in_parts, sample_people, widened
+from tmrca_dask.analyses.allele_age.dating.sample import View, alleles_of, in_parts, sample_people, widened
+from tmrca_dask.analyses.allele_age.dating.star_fit import star_evidence, wanted_ess
 from tmrca_dask.analyses.allele_age.locus import Conditions, Locus, Reach
 from tmrca_dask.analyses.allele_age.model import posterior
 from tmrca_dask.analyses.allele_age.model.hmm.fit import StarModel
 from tmrca_dask.analyses.allele_age.model.hmm.priced import fit_priced
-from tmrca_dask.analyses.allele_age.model.posterior import MEDIAN, QUESTIONS, Posterior
+from tmrca_dask.analyses.allele_age.model.posterior import MEDIAN, QUESTIONS, LearnedPosterior
 from tmrca_dask.analyses.allele_age.model.summaries.focus import Focus
 from tmrca_dask.analyses.allele_age.model.summaries.vector import (
     MOST_CARRIERS,
     MOST_NON_CARRIERS,
     TOLERATED_WRONG_CALLS,
+    AlleleSummaries,
     Stated,
-    Summaries,
     choose_people,
     summarise,
 )
@@ -42,7 +42,7 @@ SITE_LOG_SD = 0.1
 RATE_STEP = 1.5
 
 
-class Site(NamedTuple):
+class Subject(NamedTuple):
     """An allele in a view."""
 
     view: View
@@ -53,7 +53,7 @@ class Site(NamedTuple):
     phased: bool
     row: int | None = None
 
-    def summarised(self) -> tuple[Focus, Summaries]:
+    def summarised(self) -> tuple[Focus, AlleleSummaries]:
         focus = self.view.focus(self.alleles, self.frequency, self.reach, self.row)
         return focus, summarise(focus, self.stated, self.phased)
 
@@ -79,7 +79,7 @@ def date(locus: Locus, replicate: int, rng: np.random.Generator, with_evidence: 
     while True:
         view = View.read(locus, people.ravel(), reach)
         phased = conditions.phased and not locus.is_finished
-        sites = [Site(view, part, locus.frequency, reach, stated, phased) for part in in_parts(alleles)]
+        sites = [Subject(view, part, locus.frequency, reach, stated, phased) for part in in_parts(alleles)]
         focus, summaries = sites[0].summarised()
         reach, before = widened(reach, locus.limit, focus, summaries.running_off), reach
         if reach == before:
@@ -98,7 +98,9 @@ def date(locus: Locus, replicate: int, rng: np.random.Generator, with_evidence: 
     return result
 
 
-def infer(site: Site, focus: Focus, summaries: Summaries, conditions: Conditions) -> Posterior:
+def infer(
+    site: Subject, focus: Focus, summaries: AlleleSummaries, conditions: Conditions
+) -> LearnedPosterior:
     """With the interval widened for strange data, and for doubt about the rates."""
     found = posterior.infer(focus, summaries)
     doubt = conditions.uncertainty.mutation_rate_log_sd, conditions.uncertainty.recombination_log_sd
@@ -114,10 +116,10 @@ def infer(site: Site, focus: Focus, summaries: Summaries, conditions: Conditions
 
 
 def describe(
-    found: Posterior,
-    site: Site,
+    found: LearnedPosterior,
+    site: Subject,
     focus: Focus,
-    summaries: Summaries,
+    summaries: AlleleSummaries,
     conditions: Conditions,
     extent: Reach,
     is_pooled: bool,
@@ -178,7 +180,7 @@ def _given_bounds(method: Method) -> tuple[float, float]:
     return method.min_generations, np.inf if is_default else method.max_generations
 
 
-def _with_rivals(found: Posterior, site: Site, locus: Locus) -> Posterior:
+def _with_rivals(found: LearnedPosterior, site: Subject, locus: Locus) -> LearnedPosterior:
     """Mixes in the ages that the allele would have, were one of a scan's other sites the selected one."""
     if not locus.conditions.site_uncertain:
         return found
@@ -203,11 +205,11 @@ def _evidence(
     columns: np.ndarray,
     view: View,
     focus: Focus,
-    summaries: Summaries,
+    summaries: AlleleSummaries,
     has_clock: bool,
     replicate: int,
     rng: np.random.Generator,
-) -> Evidence:
+) -> StarEvidence:
     conditions, method = locus.conditions, locus.conditions.method
     carriers = np.flatnonzero(focus.alleles == 1)
     carriers = carriers[np.argsort(columns[carriers])]

@@ -17,7 +17,7 @@ class Estimate(TypedDict):
     """Sorted, and all of the same weight."""
 
 
-class Evidence(TypedDict):
+class StarEvidence(TypedDict):
     """The fit of the star genealogy: its chains, and the tracts that the figures show. Offsets are in
     bases."""
 
@@ -48,7 +48,7 @@ class Replicate(TypedDict):
     panel: int
     sites: int
     phase_switches: int | None
-    evidence: Evidence | None
+    evidence: StarEvidence | None
 
 
 class DatingModel(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.dating.calibrated import Site, describe, infer
+from tmrca_dask.analyses.allele_age.dating.calibrated import Subject, describe, infer
 from tmrca_dask.analyses.allele_age.dating.interface import TMRCA, Replicate
-from tmrca_dask.analyses.allele_age.dating.views import View, widened
+from tmrca_dask.analyses.allele_age.dating.sample import View, widened
 from tmrca_dask.analyses.allele_age.locus import Locus, Reach, paired
 from tmrca_dask.analyses.allele_age.model.summaries.vector import (
     MOST_CARRIERS,
@@ -59,7 +59,7 @@ def date_neighbours(loci: Sequence[Locus], offsets_bp: np.ndarray) -> Iterator[R
                 result = dated[carriers][1].copy()
                 result["reach"] = list(map(min, result["reach"], locus.extent))
                 break
-            site = Site(view, alleles, locus.frequency, reach, stated, conditions.phased, row)
+            site = Subject(view, alleles, locus.frequency, reach, stated, conditions.phased, row)
             focus, summaries = site.summarised()
             reach, before = widened(reach, locus.limit, focus, summaries.running_off), reach
             if reach == before:

@@ -3,8 +3,14 @@
 import numpy as np
 
 from tmrca_dask.analyses.allele_age import flags
-from tmrca_dask.analyses.allele_age.dating.evidence import star_evidence, wanted_ess
-from tmrca_dask.analyses.allele_age.dating.interface import TMRCA, DatingModel, Estimate, Evidence, Replicate
+from tmrca_dask.analyses.allele_age.dating.interface import (
+    TMRCA,
+    DatingModel,
+    Estimate,
+    Replicate,
+    StarEvidence,
+)
+from tmrca_dask.analyses.allele_age.dating.star_fit import star_evidence, wanted_ess
 from tmrca_dask.analyses.allele_age.locus import NO_SITES, Locus
 from tmrca_dask.analyses.allele_age.model.hmm.fit import StarModel, fit_published
 from tmrca_dask.core.errors import Skip
@@ -76,7 +82,7 @@ def date(locus: Locus, replicate: int, rng: np.random.Generator) -> Replicate:
     )
 
 
-def _widened(draws: np.ndarray, evidence: Evidence, doubt: Uncertainty) -> np.ndarray:
+def _widened(draws: np.ndarray, evidence: StarEvidence, doubt: Uncertainty) -> np.ndarray:
     """For doubt about the rates. An age is events over exposure, so each rate counts by its share of that."""
     share = evidence["tract_mutability"] / ((evidence["tract_mutability"] + evidence["tract_morgans"]) or 1)
     log_sd = np.hypot(share * doubt.mutation_rate_log_sd, (1 - share) * doubt.recombination_log_sd)

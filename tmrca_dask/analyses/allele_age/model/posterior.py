@@ -15,7 +15,7 @@ from scipy.special import expit, ndtr, ndtri
 
 from tmrca_dask.analyses.allele_age.model.cloud import Cloud
 from tmrca_dask.analyses.allele_age.model.summaries.focus import Focus
-from tmrca_dask.analyses.allele_age.model.summaries.vector import Summaries
+from tmrca_dask.analyses.allele_age.model.summaries.vector import AlleleSummaries
 from tmrca_dask.core.network import Network
 
 LEVELS = np.array([0.005, 0.025, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.975, 0.995])
@@ -77,13 +77,13 @@ class Ensemble:
         )
 
 
-class Posterior(NamedTuple):
+class LearnedPosterior(NamedTuple):
     log_quantiles: np.ndarray
     """[QUANTITIES, LEVELS]: of generations, and of the advantage per copy."""
     probabilities: np.ndarray
     strangeness: float
 
-    def widened(self, log_sd: float) -> "Posterior":
+    def widened(self, log_sd: float) -> "LearnedPosterior":
         """With an independent normal error added, in quadrature."""
         median = self.log_quantiles[:, [MEDIAN]]
         spread = np.sign(_SCORES) * np.hypot(self.log_quantiles - median, _SCORES * log_sd)
@@ -94,24 +94,24 @@ class Posterior(NamedTuple):
         return np.exp(self.log_quantiles @ _TO_DRAWS).astype(np.float32)
 
 
-def infer(focus: Focus, summaries: Summaries) -> Posterior:
+def infer(focus: Focus, summaries: AlleleSummaries) -> LearnedPosterior:
     phased = summaries.haplotypes is not None
     vector = np.concatenate(
         [part for part in (summaries.genotypes, summaries.haplotypes) if part is not None]
     )
     (quantiles,), (probabilities,), (strangeness,) = ensemble(phased)(vector[None])
     units = np.log(focus.pilot_generations) * np.array([[1], [1], [-1]])
-    found = Posterior(quantiles + units, probabilities, float(strangeness))
+    found = LearnedPosterior(quantiles + units, probabilities, float(strangeness))
     return found.widened(STRANGE_LOG_SD * (0.5 + np.log2(strangeness))) if strangeness > 1 else found
 
 
-def averaged(parts: Sequence[Posterior]) -> Posterior:
+def averaged(parts: Sequence[LearnedPosterior]) -> LearnedPosterior:
     """For several looks at one allele. They share its genealogy, so the interval does not narrow."""
     quantiles, probabilities, strangeness = (np.mean(values, axis=0) for values in zip(*parts, strict=True))
-    return Posterior(quantiles, probabilities, float(strangeness))
+    return LearnedPosterior(quantiles, probabilities, float(strangeness))
 
 
-def mixed(parts: Sequence[Posterior], weights: Sequence[float]) -> Posterior:
+def mixed(parts: Sequence[LearnedPosterior], weights: Sequence[float]) -> LearnedPosterior:
     """For alternatives, of which the first gives the probabilities."""
     quantiles = np.empty_like(parts[0].log_quantiles)
     for index in range(len(QUANTITIES)):

@@ -8,7 +8,12 @@ import numpy as np
 from tmrca_dask.analyses.allele_age.model.hmm.fit import StarFit, StarModel, fit_flanks
 from tmrca_dask.analyses.allele_age.model.hmm.sides import Region, Side, published_flank, select_side
 from tmrca_dask.analyses.allele_age.model.hmm.tracts import Flank
-from tmrca_dask.analyses.allele_age.model.summaries.tracts import IGNORED, MUTATED, Walk, star_generations
+from tmrca_dask.analyses.allele_age.model.summaries.haplotype_tracts import (
+    IGNORED,
+    MUTATED,
+    Walk,
+    star_generations,
+)
 
 # The background of the last tracts is judged on this many sites beyond the ancestor's end.
 MARGIN_SITES = 100

@@ -6,7 +6,7 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age.model.spacing import at_most
 from tmrca_dask.analyses.allele_age.model.summaries.focus import Focus
-from tmrca_dask.analyses.allele_age.model.summaries.tracts import Walk
+from tmrca_dask.analyses.allele_age.model.summaries.haplotype_tracts import Walk
 from tmrca_dask.coalescent.bits import ALL, as_bits, beyond
 from tmrca_dask.coalescent.site import HISTORY, pair_log_likelihoods
 from tmrca_dask.core.jit import kernel

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.model.summaries.background import linkage_summaries, spectrum_summaries
 from tmrca_dask.analyses.allele_age.model.summaries.focus import Focus
 from tmrca_dask.analyses.allele_age.model.summaries.genotype_tracts import (
     genotype_tract_summaries,
     walk_genotypes,
 )
+from tmrca_dask.analyses.allele_age.model.summaries.haplotype_tracts import Walk, tract_summaries, walk_tracts
 from tmrca_dask.analyses.allele_age.model.summaries.pair_times import (
     homozygote_summaries,
     pair_summaries,
@@ -20,7 +20,7 @@ from tmrca_dask.analyses.allele_age.model.summaries.profiles import (
     haplotype_profiles,
     ring_sums,
 )
-from tmrca_dask.analyses.allele_age.model.summaries.tracts import Walk, tract_summaries, walk_tracts
+from tmrca_dask.analyses.allele_age.model.summaries.surroundings import linkage_summaries, spectrum_summaries
 
 MOST_CARRIERS, MOST_NON_CARRIERS = 200, 100
 """One vector rests on no more carriers than this, nor haplotypes of people who lack the allele."""
@@ -40,7 +40,7 @@ class Stated(NamedTuple):
     """Their frequency, where one origin is dated as if the rest lacked the allele."""
 
 
-class Summaries(NamedTuple):
+class AlleleSummaries(NamedTuple):
     genotypes: np.ndarray
     """Those that need no phase."""
     haplotypes: np.ndarray | None
@@ -70,7 +70,7 @@ def trusted_sites(calls: np.ndarray, genotype_error: float) -> np.ndarray | slic
     return np.flatnonzero(rarer > 1 + wrong + 2 * np.sqrt(wrong))
 
 
-def summarise(focus: Focus, stated: Stated, phased: bool) -> Summaries:
+def summarise(focus: Focus, stated: Stated, phased: bool) -> AlleleSummaries:
     """Needs two people who carry the allele and, if `phased`, a haplotype that does not."""
     rings, shared = ring_sums(focus), shared_sites(focus)
     genotype_walks = [walk_genotypes(focus, flank) for flank in focus.near]
@@ -85,7 +85,7 @@ def summarise(focus: Focus, stated: Stated, phased: bool) -> Summaries:
     ]
     if not phased:
         left, right = (walk.running_off for walk in genotype_walks)
-        return Summaries(np.concatenate(genotypes), None, [], (left, right))
+        return AlleleSummaries(np.concatenate(genotypes), None, [], (left, right))
     walks = [walk_tracts(focus, flank, stated.genotype_error) for flank in focus.near]
     haplotypes = [
         *tract_summaries(focus, walks),
@@ -93,7 +93,7 @@ def summarise(focus: Focus, stated: Stated, phased: bool) -> Summaries:
         *pair_summaries(focus, shared, walks),
     ]
     left, right = (walk.running_off for walk in walks)
-    return Summaries(np.concatenate(genotypes), np.concatenate(haplotypes), walks, (left, right))
+    return AlleleSummaries(np.concatenate(genotypes), np.concatenate(haplotypes), walks, (left, right))
 
 
 def _setting(focus: Focus, stated: Stated) -> np.ndarray:

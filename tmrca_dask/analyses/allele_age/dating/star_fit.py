@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tmrca_dask.analyses.allele_age.dating.interface import Evidence
+from tmrca_dask.analyses.allele_age.dating.interface import StarEvidence
 from tmrca_dask.analyses.allele_age.model.hmm.diagnostics import ENOUGH_ESS
 from tmrca_dask.analyses.allele_age.model.hmm.fit import StarFit, tract_ends
 from tmrca_dask.analyses.allele_age.model.hmm.sides import Region
@@ -15,9 +15,9 @@ def wanted_ess(replicate: int) -> int:
 
 def star_evidence(
     fit: StarFit, region: Region, carriers: np.ndarray, mutation_rate: float, replicate: int
-) -> Evidence:
+) -> StarEvidence:
     """`carriers` are the locus's columns. A censored tract adds its length, but no break."""
-    evidence = Evidence(
+    evidence = StarEvidence(
         star=fit.draws.astype(np.float32),
         star_generations=fit.draws.mean(),
         ess=fit.ess,
