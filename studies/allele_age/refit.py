@@ -47,11 +47,11 @@ def main(arguments: list[str] | None = None) -> None:
     )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
-        "--alleles", type=int, default=200_000, help="for the ages; 0 leaves their weights alone"
+        "--alleles", type=int, default=176_000, help="for the ages; 0 leaves their weights alone"
     )
-    parser.add_argument("--origin-alleles", type=int, default=12_000, help="for the origins; 0 likewise")
-    parser.add_argument("--epochs", type=float, default=24)
-    parser.add_argument("--networks", type=int, default=2, help="for phased data, and as many for unphased")
+    parser.add_argument("--origin-alleles", type=int, default=8_000, help="for the origins; 0 likewise")
+    parser.add_argument("--epochs", type=float, default=16)
+    parser.add_argument("--networks", type=int, default=3, help="for phased data, and as many for unphased")
     parser.add_argument("--workers", type=int, default=2, help="threads on this machine")
     parser.add_argument("--scheduler", help="a Dask scheduler whose workers see this checkout and the folder")
     options = parser.parse_args(arguments)
