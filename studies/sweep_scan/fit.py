@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -32,7 +31,7 @@ from tmrca_dask.core.network import Network
 BATCHES, SITE_BATCHES, NEUTRAL_BATCHES = 16, 12, 6
 """The networks never see the neutral ones, which measure how often they are wrong."""
 STAGES = ("detection", "neutral", "site")
-DETECTION_MEMBERS, SITE_MEMBERS = 3, 1
+DETECTION_MEMBERS = 3
 ALSO_ALONE = 0.5
 """The share of the other genomes whose contigs also serve one by one, as small genomes."""
 NEUTRAL_RIDGE = 30.0
@@ -183,9 +182,7 @@ def site_examples(
         yield genome, case, options, truth / truth.sum()
 
 
-def fit_site(
-    examples: Iterable[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator, **settings: Any
-) -> Network:
+def fit_site(examples: Iterable[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator) -> Network:
     """Each example has its options' inputs, and their shares of the truth."""
     examples = list(examples)
     inputs = np.zeros((len(examples), OPTIONS, examples[0][0].shape[1]), np.float16)
@@ -198,8 +195,7 @@ def fit_site(
         chance = softmax(outputs.reshape(len(rows), -1) + log_weight[rows], axis=1)
         return np.asarray(chance - truth[rows]).reshape(-1, 1)
 
-    settings = {"hidden": (64, 48), "epochs": 8, "batch": 16, "decay": 0.3} | settings
-    return averaged([fit_network(inputs, 1, gradient, rng, **settings) for _ in range(SITE_MEMBERS)])
+    return fit_network(inputs, 1, gradient, rng, hidden=(64, 48), epochs=8, batch=16, decay=0.3)
 
 
 def main() -> None:

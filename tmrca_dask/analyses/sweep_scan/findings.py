@@ -76,7 +76,7 @@ def findings(stored: Stored, candidates: Columns) -> list[str]:
             f"The site's 95% interval is {row['site_low']:,.0f} to {row['site_high']:,.0f}."
         )
         if np.isfinite(time_of(row, "tmrca", unit)):
-            flags = f", with the flags {row['age_flags']}" * bool(row["age_flags"])
+            flags = f", flagged {row['age_flags']}" * bool(row["age_flags"])
             found[-1] += f" Its TMRCA is {estimate(row, 'tmrca', unit)}{flags}."
     if missed := int((~done).sum()):
         found.append(f"{counted(missed, 'population')} could not be scanned, and the table says why.")
