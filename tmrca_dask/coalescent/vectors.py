@@ -8,11 +8,13 @@ order, and rows are not checked against the bounds.
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.extending import models, register_model
 
 BINS = 32
 
+intrinsic: Any = extending.intrinsic
+"""Its own annotations count the typing context as an argument of each call."""
 _INDEX = ir.IntType(32)
 _REGISTERS = ir.VectorType(ir.FloatType(), BINS)
 _ROWS = types.Array(types.float32, 2, "C")

@@ -82,7 +82,8 @@ class LocusTmrca(Analysis[LocusTmrcaParams]):
         blocks, regions = tiling.estimated_blocks(span, bases), -(-decoded_bp // tiling.STRETCH_BP)
         found = cohorts(params, settings.samples, max(count, 1), decoded_bp)
         pooled = params.within == "population"
-        work, pools = [], {}
+        work: list[tuple[int, costs.Cost]] = []
+        pools: dict[str | None, tuple[int, costs.Cost]] = {}
         for cohort in found:
             genomes = cohort.samples.size if pooled else len(cohort.groups)
             pairs = (ROOT_PAIRS if pooled else genomes) * bool(regions)

@@ -34,8 +34,9 @@ class Design:
         """For each set of chromosomes, its blocks of loci."""
         self._targets: dict[str, Intervals | None] = {}
         self._loci: dict[str, Loci] = {}
+        are_listed = params.loci.bed or study.settings.mask.has_include
         for each in sorted(filter(len, placed), key=lambda each: each.contig in self._apart):
-            self._targets[each.contig] = each.bases if params.loci.bed else None
+            self._targets[each.contig] = each.bases if are_listed else None
             self.callable[each.contig] = each.bases & study.callable(
                 each.contig, *each.span, self._targets[each.contig]
             )

@@ -75,7 +75,7 @@ def _histories(history: Columns, unit: TimeUnit) -> Iterator[str]:
         least, most = own["effective_size_high"].argmin(), own["effective_size_low"].argmax()
         if own["effective_size_high"][least] < own["effective_size_low"][most]:
             small, large = (
-                f"{rounded(own['effective_size'][row])} about {_when(own, row, unit)}"
+                f"{rounded(own['effective_size'][row])} about {_when(own, int(row), unit)}"
                 for row in (least, most)
             )
             yield f"In {name}, the effective size was as low as {small}, and as high as {large}."

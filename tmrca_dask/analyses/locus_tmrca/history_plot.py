@@ -75,8 +75,8 @@ class _History:
             own = select(self.table, rows)
             times, size = stairs(own, "effective_size", self.unit)
             (entries[own["group"][0]],) = sizes.plot(times, size, color=colour, linewidth=1.6)
-            ends = (stairs(own, f"effective_size_{end}", self.unit)[1] for end in ("low", "high"))
-            sizes.fill_between(times, *ends, color=colour, alpha=0.12, linewidth=0)
+            low, high = (stairs(own, f"effective_size_{end}", self.unit)[1] for end in ("low", "high"))
+            sizes.fill_between(times, low, high, color=colour, alpha=0.12, linewidth=0)
             colours[own["group"][0]] = colour
         faint = [select(self.table, rows) for rows in self.faint[:_MOST_FAINT]]
         self._add_faint(

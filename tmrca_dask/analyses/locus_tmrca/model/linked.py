@@ -176,7 +176,12 @@ def date_pair(
     """`sequences` has one pair for each stretch. Its counts and exposures are those at the loci."""
     mean, variance, forecast = np.hstack([each for *_, (each,) in decode_pairs(model, lattices, sequences)])
     return judged(
-        pair_times(model, mean, variance), model, np.count_nonzero(exposure), forecast, differences, exposure
+        pair_times(model, mean, variance),
+        model,
+        int(np.count_nonzero(exposure)),
+        forecast,
+        differences,
+        exposure,
     )
 
 

@@ -63,7 +63,7 @@ def find_differences(task: DifferenceTask, rng: np.random.Generator) -> Result:
             PairSequence(
                 compact(np.diff(own, prepend=0)),
                 *np.hstack(unseen),
-                call_rate=rates if rates.min() < FULL_CALL_RATE else None,
+                rates if rates.min() < FULL_CALL_RATE else None,
             )._asdict()
             for own, unseen, rates in zip(each, hidden, call_rate, strict=True)
         ]
