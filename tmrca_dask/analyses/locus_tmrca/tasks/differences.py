@@ -62,10 +62,11 @@ def find_differences(task: DifferenceTask, rng: np.random.Generator) -> Result:
         "pairs": [
             PairSequence(
                 compact(np.diff(own, prepend=0)),
-                *np.hstack(unseen),
+                starts,
+                ends,
                 rates if rates.min() < FULL_CALL_RATE else None,
             )._asdict()
-            for own, unseen, rates in zip(each, hidden, call_rate, strict=True)
+            for own, (starts, ends), rates in zip(each, map(np.hstack, hidden), call_rate, strict=True)
         ]
     }
 
