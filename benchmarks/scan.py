@@ -4,6 +4,7 @@ import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -83,19 +84,17 @@ def whole_job(folder: Path, samples: int, populations: int, contigs: int) -> tup
     return work, ours.seconds, PEER, theirs.seconds
 
 
-def against_selscan(folder: Path, selscan: str) -> tuple[str, float, str, float]:
-    """In CPU time, from the same VCF. Ours also imports it, standardises, finds sweeps and chooses sites."""
+def against_selscan(folder: Path, selscan: str) -> Iterator[tuple[str, float, str, float]]:
+    """In CPU time, from the same VCF, by each algorithm of selscan 3.2.
+
+    Ours also starts Python, imports the VCF, standardises, finds sweeps and chooses sites.
+    """
     (vcf,) = cohort.make(folder, 100, 1, 1, 10_000_000)
-    ours = watch(sys.executable, "-c", IN_ONE_PROCESS, _job(folder))
-    theirs = [
-        watch(selscan, each, "--vcf", vcf, "--pmap", "--out", folder / "peer") for each in ("--ihs", "--nsl")
-    ]
-    return (
-        "A job, CPU time: 100 samples, 10 Mb",
-        ours.cpu_seconds,
-        "selscan",
-        sum(each.cpu_seconds for each in theirs),
-    )
+    ours = watch(sys.executable, "-c", IN_ONE_PROCESS, _job(folder)).cpu_seconds
+    for algorithm in ("pbwt", "classic"):
+        arguments = "--vcf", vcf, "--pmap", "--algorithm", algorithm, "--out", folder / "peer"
+        theirs = sum(watch(selscan, each, *arguments).cpu_seconds for each in ("--ihs", "--nsl"))
+        yield "A job, CPU time: 100 samples, 10 Mb", ours, f"selscan, {algorithm}", theirs
 
 
 def _arrays(samples: int, length_bp: int, missing_rate: float) -> tuple[np.ndarray, np.ndarray]:
@@ -146,7 +145,7 @@ def main() -> None:
         if "memory" in options.only:
             memory(folder / "memory")
         if options.selscan:
-            rows.append(against_selscan(folder / "selscan", options.selscan))
+            rows += against_selscan(folder / "selscan", options.selscan)
         for index, case in enumerate((options.case or CASES) if "jobs" in options.only else ()):
             rows.append(whole_job(folder / str(index), *case))
     report(rows)
