@@ -30,6 +30,7 @@ from tmrca_dask.core.network import Network
 BATCH_ALLELES = 500
 ALLELES_PER_RECURRENT = 16
 ORIGIN_EPOCHS = 10
+WIDTHS = (0.35, 3.0)
 HELD_OUT_SHARE = 0.03
 # Of each quantity's loss, and of each question's.
 QUANTITY_WEIGHTS, QUESTION_WEIGHTS = np.array([1.0, 0.5, 0.5]), np.array([2.0, 0.5, 0.5, 0.5, 0.5])
@@ -50,7 +51,7 @@ def main(arguments: list[str] | None = None) -> None:
         "--alleles", type=int, default=176_000, help="for the ages; 0 leaves their weights alone"
     )
     parser.add_argument("--origin-alleles", type=int, default=8_000, help="for the origins; 0 likewise")
-    parser.add_argument("--epochs", type=float, default=16)
+    parser.add_argument("--epochs", type=float, default=13)
     parser.add_argument("--networks", type=int, default=3, help="for phased data, and as many for unphased")
     parser.add_argument("--workers", type=int, default=2, help="threads on this machine")
     parser.add_argument("--scheduler", help="a Dask scheduler whose workers see this checkout and the folder")
@@ -158,7 +159,8 @@ def _fit(path: Path, batches: list[Path], kind: str, epochs: float, seed: tuple[
             np.random.default_rng(seed),
             hidden=(192, 128, 128, 128),
             epochs=epochs,
-            decay=0.6,
+            decay=0.5,
+            ridge=1.0,
         )
         _save(path, network.arrays(""))
     return Network.from_arrays(dict(np.load(path)), "")
@@ -169,6 +171,8 @@ def loss_gradient(outputs: np.ndarray, truths: np.ndarray, answers: np.ndarray) 
     quantiles = outputs[:, : -len(QUESTIONS)].reshape(len(outputs), len(QUANTITIES), -1)
     pinball = ((quantiles > truths[..., None]) - LEVELS) / np.sqrt(LEVELS * (1 - LEVELS))
     pinball *= (np.isfinite(truths) * QUANTITY_WEIGHTS)[..., None]
+    # Errors count relative to the posterior's own width, or vague cases would take most of the effort.
+    pinball /= np.clip(quantiles[:, 0, -3] - quantiles[:, 0, 2], *WIDTHS)[:, None, None]
     entropy = (expit(outputs[:, -len(QUESTIONS) :]) - answers) * QUESTION_WEIGHTS
     return np.hstack([pinball.reshape(len(outputs), -1), entropy])
 
