@@ -232,7 +232,7 @@ def test_unphased_genotypes(tmp_path, clean):
     assert_same(run(job_in(tmp_path, path, phased=True)), clean)
 
 
-def test_a_few_unphased_heterozygotes_are_missing_data(tmp_path):
+def test_a_few_unphased_heterozygotes_are_missing_data(tmp_path, clean):
     calls = cohort().haplotypes
     unphased = (np.random.default_rng(2).random((len(calls), 40)) < 0.02) & (calls[:, ::2] != calls[:, 1::2])
     unphased[cohort().position == SITE] = False
@@ -240,13 +240,11 @@ def test_a_few_unphased_heterozygotes_are_missing_data(tmp_path):
         "a.vcf": records(phased=~unphased),
         "b.vcf": records(np.where(unphased.repeat(2, axis=1), -1, calls)),
     }
-    needing_phase = ["calibrated", "published", "population"]
-    assert_same(
-        *(
-            run(job_in(tmp_path, write_records(tmp_path / name, rows), needing_phase))
-            for name, rows in files.items()
-        )
-    )
+    paths = [write_records(tmp_path / name, rows) for name, rows in files.items()]
+    assert_same(*(run(job_in(tmp_path, path, ["calibrated", "published"])) for path in paths))
+    # Loci know that only heterozygotes were lost, and so are not too young.
+    found = run(job_in(tmp_path, paths[0], ["population"]))
+    assert abs(log2_ratio(found.population, clean.population)) < 0.05
 
 
 def test_a_haploid_call_is_one_haplotype(tmp_path, clean):
