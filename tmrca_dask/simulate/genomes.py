@@ -153,7 +153,8 @@ def _simulate(scenario: Scenario, random: np.random.Generator) -> tuple[Simulate
     if swept:
         tree = tables.tree_sequence().at(site - 1)
         clades = [
-            [own for node in origins if (own := tuple(sorted(tree.samples(node))))] for *_, origins in swept
+            [below for node in origins if (below := tuple(sorted(tree.samples(node))))]
+            for *_, origins in swept
         ]
         tables.simplify(keep_input_roots=True, filter_populations=False)
 
@@ -182,11 +183,18 @@ def _simulate(scenario: Scenario, random: np.random.Generator) -> tuple[Simulate
         for (population, carriers, age, _), own in zip(swept, clades, strict=True):
             assert population.sweep
             frequency = len(carriers) / population.haplotypes
-            times_ = _tmrca(tree, carriers), float(age)
             heights = tuple(_tmrca(tree, np.array(each)) if len(each) > 1 else 0.0 for each in own)
             origin = len(own), max(map(len, own)) / len(carriers), tuple(own), heights
             truths.append(
-                Truth(population.name, site, frequency, *times_, population.sweep.advantage, *origin)
+                Truth(
+                    population.name,
+                    site,
+                    frequency,
+                    _tmrca(tree, carriers),
+                    float(age),
+                    population.sweep.advantage,
+                    *origin,
+                )
             )
     names = np.array([population.name for population in scenario.populations])[labels]
     return Simulated(position, haplotypes, names, map_bp, map_morgans, tuple(truths)), trees

@@ -68,7 +68,7 @@ class OriginPlots:
         ]
 
     def chart(self) -> Chart:
-        most = self._starts[np.diff(self._starts).argmax(keepdims=True)]
+        most = self._starts[[np.diff(self._starts).argmax()]]
         (featured,) = self._stored.columns("origins", ["variant"], most)["variant"]
 
         def draw(figure: Figure, variant: str = featured) -> None:

@@ -54,7 +54,7 @@ def linkage_summaries(focus: Focus) -> list[np.ndarray]:
     """Linkage and long shared tracts give the recent size, as other alleles of this frequency do."""
     packed, age, start = focus.packed, focus.pilot_generations, focus.rows.start
     everyone = focus.by_dosage[0] | focus.by_dosage[1] | focus.by_dosage[2]
-    haplotypes = 2 * np.count_nonzero(focus.dosage >= 0)
+    haplotypes = 2 * int(np.count_nonzero(focus.dosage >= 0))
     common = start + np.flatnonzero(focus.copies >= max(0.1 * haplotypes, 2))
     squares = np.zeros((2, len(LINKAGE_RHO)))
     _add_linkage(packed, common, everyone, LINKAGE_RHO / (4 * focus.effective_size), squares)
