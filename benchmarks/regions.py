@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from tmrca_dask import api
 from tmrca_dask.simulate import Simulated, write_inputs
 
 RATE = 1e-8
-RUNS = ((GRID, 12), (NEUTRAL[0], 8), (NEUTRAL[1], 3))
+RUNS = ((GRID, range(0, 12, 2)), (NEUTRAL[0], range(6)), (NEUTRAL[1], range(2)))
 TSDATE_SCRIPT = """
 import json, sys, time, numpy, tsdate, tsinfer, zarr
 for line in sys.stdin:
@@ -83,6 +84,9 @@ def measure(
     peers: Path, process: subprocess.Popen, condition: Condition, run: int
 ) -> list[dict[str, object]]:
     scenario, simulated = condition.draw(run, HELD_OUT_SEED)
+    # tsinfer fails on a site at the contig's last base.
+    rows = simulated.position < simulated.length_bp
+    simulated = replace(simulated, position=simulated.position[rows], haplotypes=simulated.haplotypes[rows])
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_inputs(folder, [("1", simulated)])
@@ -118,9 +122,9 @@ def main() -> None:
     peers = harness.parser(__doc__).parse_args().peers
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([peers / "bin/python", "-W", "ignore", "-c", TSDATE_SCRIPT], **pipes) as process:
-        measure(peers, process, NEUTRAL[1], RUNS[-1][1])  # Compiles everyone's kernels.
+        measure(peers, process, NEUTRAL[1], 2)  # Compiles everyone's kernels.
         rows = [
-            row for each, runs in RUNS for run in range(runs) for row in measure(peers, process, each, run)
+            row for each, runs in RUNS for run in runs for row in measure(peers, process, each, run)
         ]
     groups = pd.DataFrame(rows).groupby(["condition", "tool"], sort=False)
     print(

@@ -39,7 +39,7 @@ from tmrca_dask.inputs.variant_spellings import Variant
 from tmrca_dask.inputs.variant_tables import VariantTable
 from tmrca_dask.inputs.variants import Site, variant_needs
 
-VERSION = 12
+VERSION = 13
 _STAGE = "replicates"
 _VARIANTS_DESCRIBED = 8
 # For `plan` before the import: a human cohort's SNPs, and a scan's candidates in one population.

@@ -9,7 +9,7 @@ from tmrca_dask.analyses.allele_age.dating import calibrated
 from tmrca_dask.analyses.allele_age.dating.interface import Replicate
 from tmrca_dask.analyses.allele_age.dating.sample import View, alleles_of
 from tmrca_dask.analyses.allele_age.locus import Locus, paired
-from tmrca_dask.analyses.allele_age.model.grouping import NON_CARRIERS, SAMPLED_CARRIERS, Genealogy
+from tmrca_dask.analyses.allele_age.model.grouping import APART, NON_CARRIERS, SAMPLED_CARRIERS, Genealogy
 from tmrca_dask.analyses.allele_age.model.spacing import at_most
 from tmrca_dask.analyses.allele_age.params import FEWEST_CARRIERS
 from tmrca_dask.analyses.allele_age.pooling import joined_flags
@@ -17,6 +17,8 @@ from tmrca_dask.core.errors import Skip
 
 FEWEST_IN_ORIGIN, REPRESENTATIVES, PLACED_AT_ONCE, ROUNDS = 4, 9, 400, 3
 SHOWN_SITES = 120
+# Carriers that were sampled for fitting nowhere look apart by that choice alone, so they need more evidence.
+MISFITS_APART = 0.975
 # A population's age is not one to quote if it has two origins, or this share of its carriers in none.
 UNPLACED_SHARE = 0.08
 
@@ -65,7 +67,7 @@ def find_origins(locus: Locus) -> Origins:
         haplotypes = _Haplotypes(locus, sampled, others)
         if attempt == 0:
             tree = _tree(haplotypes, sampled)
-        grouping = haplotypes.genealogy.grouping()
+        grouping = haplotypes.genealogy.grouping(MISFITS_APART if attempt else APART)
         if len(grouping.origins) <= len(representatives):
             break
         members = [haplotypes.columns[rows] for rows in grouping.origins]

@@ -180,11 +180,11 @@ class Genealogy:
         times = np.sort(squareform(self._square[np.ix_(members, members)], checks=False))
         return float(times[int(0.85 * len(times))])
 
-    def grouping(self) -> Grouping:
+    def grouping(self, apart: float = APART) -> Grouping:
         labels, is_doubtful = np.ones(len(self.clades), int), False
         if len(self.clades) > 1 and self.tree[-1, 2] > ONE_ORIGIN_LOG_TIME:
             joins = linkage(expit(_network()(self.clade_summaries())[:, 0]), "average")
-            labels = fcluster(joins, APART, "distance")
+            labels = fcluster(joins, apart, "distance")
             is_doubtful = bool(np.any((joins[:, 2] > DOUBTFUL[0]) & (joins[:, 2] < DOUBTFUL[1])))
         origins = [
             np.concatenate([clade for clade, own in zip(self.clades, labels, strict=True) if own == label])
