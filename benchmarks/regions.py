@@ -123,9 +123,7 @@ def main() -> None:
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([peers / "bin/python", "-W", "ignore", "-c", TSDATE_SCRIPT], **pipes) as process:
         measure(peers, process, NEUTRAL[1], 2)  # Compiles everyone's kernels.
-        rows = [
-            row for each, runs in RUNS for run in runs for row in measure(peers, process, each, run)
-        ]
+        rows = [row for each, runs in RUNS for run in runs for row in measure(peers, process, each, run)]
     groups = pd.DataFrame(rows).groupby(["condition", "tool"], sort=False)
     print(
         groups.agg({"seconds": "mean", "tmrca": ["count", "mean", rmse], "mutation": ["mean", rmse]})

@@ -12,7 +12,7 @@ import pandas as pd
 from studies.sweep_scan.scenarios import Setting
 from tmrca_dask.analyses.sweep_scan.in_memory import ContigArrays, find_sweeps, score_contig
 from tmrca_dask.analyses.sweep_scan.model.blocks import Scoring
-from tmrca_dask.analyses.sweep_scan.model.sites import Design, scale_of
+from tmrca_dask.analyses.sweep_scan.model.sites import SiteDesign, scale_of
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
 from tmrca_dask.analyses.sweep_scan.population_scan import PopulationScan, scoring_of
 
@@ -39,7 +39,7 @@ class Background:
         return find_sweeps(self.scored | scored, scoring, PARAMS, self.setting.mapped)
 
     def _scoring(self, contigs: list[ContigArrays]) -> Scoring:
-        design = Design(scale_of(each.population() for each in contigs), not self.setting.phased)
+        design = SiteDesign(scale_of(each.population() for each in contigs), not self.setting.phased)
         return scoring_of(PARAMS, design, masked=False)
 
 

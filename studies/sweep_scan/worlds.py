@@ -8,7 +8,14 @@ import numpy as np
 from studies.learning.ancestry import Sequence
 from studies.learning.regions import Neutral, simulate_region
 from studies.learning.trajectories import Demography, Selection, Trajectory, selected_trajectory
-from tmrca_dask.analyses.sweep_scan.model.sites import UNPHASED, Design, Ruler, Sites, allele_counts, scale_of
+from tmrca_dask.analyses.sweep_scan.model.sites import (
+    UNPHASED,
+    Ruler,
+    SiteDesign,
+    Sites,
+    allele_counts,
+    scale_of,
+)
 from tmrca_dask.analyses.sweep_scan.model.summaries import Cells, haplotypes_of, summarise
 
 NEUTRAL_CONTIGS, NEUTRAL_WINDOWS = 3, 45
@@ -356,7 +363,7 @@ class Case(NamedTuple):
 class Genome(NamedTuple):
     world: World
     study: Study
-    design: Design
+    design: SiteDesign
     background: str
     """What its contigs are set against: `neutral` ones, `all` of each other, or each `alone`."""
     cases: list[Case]
@@ -383,7 +390,7 @@ def _genome(world: World, study: Study, contigs: list[Contig], rng: np.random.Ge
             left = (contig.site or end // 2) - length * rng.uniform(0.1, 0.9)
             start, end = max(int(left), 0), min(int(left + length), end)
         seen.append(observe(world, study, contig, (start, end), rng))
-    design = Design(scale_of(each.sites for each in seen[:NEUTRAL_CONTIGS]), study.unphased)
+    design = SiteDesign(scale_of(each.sites for each in seen[:NEUTRAL_CONTIGS]), study.unphased)
     cases = []
     for each in seen:
         start, end = each.ruler.places[[0, -1], 0].astype(int)

@@ -25,7 +25,7 @@ class PretendQueue:
         self.limit, self.down, self.starts_die, self.obstacle = 99, False, False, None
         self._loop, numbers = loop, itertools.count(1)
 
-        class Job(watchdog.Job):
+        class Job(watchdog.QueuedJob):
             queue = self
 
             def __init__(self, scheduler, name):

@@ -23,7 +23,7 @@ from tmrca_dask.analyses import drawing
 from tmrca_dask.analyses.allele_age.charts import AgeCharts
 from tmrca_dask.cli import app
 from tmrca_dask.report import evidence, page, selection
-from tmrca_dask.report.fields import Cells
+from tmrca_dask.report.fields import FieldCells
 from tmrca_dask.results.paths import OutputPaths
 from tmrca_dask.results.stored import open_results
 
@@ -196,7 +196,7 @@ def test_cells_keep_whole_numbers_and_round_estimates():
         np.array([-0.5, np.inf]),
         np.array(["s3://user:secret@bucket/a", ""], object),
     )
-    assert [[Cells.of(column).text(row) for column in columns] for row in (0, 1)] == [
+    assert [[FieldCells.of(column).text(row) for column in columns] for row in (0, 1)] == [
         ["136,608,646", "7,240", "-0.500", "s3://***@bucket/a"],
         ["", "0.0123", "", ""],
     ]

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from tmrca_dask.analyses.sweep_scan.model import sorting
 from tmrca_dask.analyses.sweep_scan.model.blocks import Comparison, Scoring, compare_block, edges, score_block
 from tmrca_dask.analyses.sweep_scan.model.scores import GapRules, GarudH
-from tmrca_dask.analyses.sweep_scan.model.sites import UNPHASED, Design, Sites, forget_phase
+from tmrca_dask.analyses.sweep_scan.model.sites import UNPHASED, SiteDesign, Sites, forget_phase
 from tmrca_dask.genotypes.window import ABSENT, MISSING
 
 RULES = GapRules(max_gap_bp=900, gap_scale_bp=300)
-SCORING = Scoring(Design(100_000, unphased=False), 10**9, 0.05, RULES)
+SCORING = Scoring(SiteDesign(100_000, unphased=False), 10**9, 0.05, RULES)
 WHOLE = np.array([0, 10**9])
 
 
@@ -106,7 +106,7 @@ def test_without_phase_the_two_homozygotes_are_compared():
     calls = mosaics(np.random.default_rng(3), 300, 40)
     copies = calls[:, ::2] + calls[:, 1::2]
     forget_phase(calls)
-    scoring = Scoring(Design(100_000, unphased=True), 10**9, 0.05, RULES)
+    scoring = Scoring(SiteDesign(100_000, unphased=True), 10**9, 0.05, RULES)
     found, raw = in_blocks(sites_of(calls), [120], scoring)
     assert np.isfinite(raw[1]).mean() > 0.4
     np.testing.assert_allclose(raw[1], plain_nsl(np.array([0, 2, 1])[copies])[found // 10 - 1], atol=1e-5)

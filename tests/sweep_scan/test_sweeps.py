@@ -10,7 +10,7 @@ from scipy.stats import binom, false_discovery_control
 from tmrca_dask.analyses.sweep_scan.in_memory import checked, find_sweeps, scan_haplotypes, score_contig
 from tmrca_dask.analyses.sweep_scan.model import fitted
 from tmrca_dask.analyses.sweep_scan.model.detection import q_values
-from tmrca_dask.analyses.sweep_scan.model.sites import Design
+from tmrca_dask.analyses.sweep_scan.model.sites import SiteDesign
 from tmrca_dask.analyses.sweep_scan.model.standardise import POOLED_SITES, Scale, standardised
 from tmrca_dask.analyses.sweep_scan.model.window_scores import summits
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
@@ -19,7 +19,7 @@ from tmrca_dask.core.errors import InputError
 from tmrca_dask.simulate import Epoch, Population, Scenario, Sweep, simulate
 
 PARAMS = SweepScanParams()
-SCORING = scoring_of(PARAMS, Design(100_000, unphased=False), masked=False)
+SCORING = scoring_of(PARAMS, SiteDesign(100_000, unphased=False), masked=False)
 
 
 @cache

@@ -198,7 +198,7 @@ class TableView:
 
 
 @dataclass(frozen=True)
-class Track:
+class ContigTrack:
     """A stored table's values along each contig, to zoom. Any open row with a place shows its stretch."""
 
     table: str
@@ -213,7 +213,7 @@ class Track:
     """A table with a `TableView`, whose rows are marked at their own `value`."""
 
 
-Block = Chart | TableView | Track | Glossary
+Block = Chart | TableView | ContigTrack | Glossary
 
 
 @dataclass(frozen=True)

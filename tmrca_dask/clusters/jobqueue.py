@@ -88,7 +88,7 @@ class BatchCluster(QueuedCluster):
         scripts, numbers = self._scripts, itertools.count()
         options = scripts.worker_options(self._key_file, self.workers_per_job)
 
-        class Job(watchdog.Job, scripts.cluster_type.job_cls):  # type: ignore[name-defined]
+        class Job(watchdog.QueuedJob, scripts.cluster_type.job_cls):  # type: ignore[name-defined]
             queue = self
 
             def __init__(self, scheduler: str, name: str, **_: Any) -> None:

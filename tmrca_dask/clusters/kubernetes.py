@@ -95,7 +95,7 @@ class KubernetesCluster(QueuedCluster):
     def _start(self, scheduler_options: dict[str, Any]) -> SpecCluster:
         numbers = itertools.count(1)
 
-        class Pod(watchdog.Job):
+        class Pod(watchdog.QueuedJob):
             queue = self
 
             def __init__(self, scheduler: str, name: object) -> None:

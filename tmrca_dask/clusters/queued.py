@@ -39,7 +39,7 @@ class QueuedCluster(Cluster, Queue):
 
     @abstractmethod
     def _start(self, scheduler_options: dict[str, Any]) -> SpecCluster:
-        """With `servers.Scheduler`, and `watchdog.Job`s as its workers."""
+        """With `servers.Scheduler`, and `watchdog.QueuedJob`s as its workers."""
 
     @abstractmethod
     def _diagnosis(self) -> str:

@@ -55,7 +55,7 @@ class Queue(Protocol):
     def where_to_look(self) -> str: ...
 
 
-class Job(ProcessInterface):
+class QueuedJob(ProcessInterface):
     """Its workers' names are its own, with or without a dash and a number."""
 
     queue: Queue
@@ -159,7 +159,7 @@ class Watchdog(Adaptive):
         if lost or ended:
             await self.cluster.scale_down([*lost, *ended])
 
-    async def _ended(self, now: float, absent: dict[Any, Job]) -> list[Any]:
+    async def _ended(self, now: float, absent: dict[Any, QueuedJob]) -> list[Any]:
         # Ask less often as the wait grows, since the server has other users. A new job may not be listed yet.
         soonest, latest = _POLL_SECONDS
         due = {key: job for key, job in absent.items() if now - job.heard_at >= soonest}

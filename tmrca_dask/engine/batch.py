@@ -17,7 +17,7 @@ from tmrca_dask.core.identity import digest, generator, to_json
 from tmrca_dask.core.outages import StorageDown, retry_on_outage
 from tmrca_dask.core.packing import pack
 from tmrca_dask.results.ledger import Receipt
-from tmrca_dask.results.parts import Record, publish_part
+from tmrca_dask.results.parts import UnitRecord, publish_part
 
 # A batch that overruns hands back what it has, so that a poor estimate cannot put much work at risk.
 OVERRUN_SECONDS = 60
@@ -43,7 +43,7 @@ class Recipe:
     def inputs(self, unit: Unit) -> str:
         return to_json({**unit.inputs, "seed": self.seed, "the algorithm's version": self.version})
 
-    def run(self, unit: Unit) -> Record:
+    def run(self, unit: Unit) -> UnitRecord:
         try:
             result = retry_on_outage(
                 lambda: self.compute(unit.task, generator(self.seed, self.stage, unit.key))
@@ -57,12 +57,12 @@ class Recipe:
             reason = str(error) if isinstance(error, TmrcaError) else f"{type(error).__name__}: {error}"
             return self.record(unit, "failed", reason, {"traceback": storage.redact(traceback.format_exc())})
 
-    def record(self, unit: Unit, status: Status, reason: str, result: Result) -> Record:
-        return Record(
+    def record(self, unit: Unit, status: Status, reason: str, result: Result) -> UnitRecord:
+        return UnitRecord(
             self.identity(unit), unit.key, self.inputs(unit), status, storage.redact(reason), pack(result)
         )
 
-    def publish(self, records: Sequence[Record]) -> Receipt:
+    def publish(self, records: Sequence[UnitRecord]) -> Receipt:
         url = retry_on_outage(lambda: publish_part(self.parts_url, records))
         return Receipt.of(url, [record.identity for record in records], [record.status for record in records])
 

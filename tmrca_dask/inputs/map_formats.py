@@ -87,7 +87,7 @@ class MapColumns(NamedTuple):
     first_row: int = 0
 
 
-class Steps(NamedTuple):
+class MapSteps(NamedTuple):
     """A stretch of map."""
 
     positions: NDArray[np.int64]
@@ -222,7 +222,7 @@ def _find_unit(table: TextTable, name: str, columns: Mapping[str, int], options:
     return "cM/Mb" if "cm" in title or (name == "bedgraph" and not title) else "per_base"
 
 
-def read_steps(table: TextTable, layout: MapColumns, options: MapOptions) -> Steps:
+def read_steps(table: TextTable, layout: MapColumns, options: MapOptions) -> MapSteps:
     """The rows of one contig. Rates are integrated here, so that all later work interpolates distances."""
     columns = layout.columns
     role = next(role for role in ("cumulative", "rate", "relative") if role in columns)
@@ -243,7 +243,7 @@ def read_steps(table: TextTable, layout: MapColumns, options: MapOptions) -> Ste
             before = values[0] - length * CM_PER_MB / scale if length else 0.0
             starts, values = np.append(starts[0], ends), np.append(min(before, values[0]), values)
         last = np.append(starts[1:] > starts[:-1], True)
-        return Steps(starts[last], np.diff(values[last]) * scale)
+        return MapSteps(starts[last], np.diff(values[last]) * scale)
     if role == "relative":
         starts, ends = np.maximum(starts - _BIN_BP // 2, 0), starts + _BIN_BP // 2
         if "sequenced" in columns:
@@ -257,7 +257,7 @@ def read_steps(table: TextTable, layout: MapColumns, options: MapOptions) -> Ste
     edges = np.column_stack([starts, ends]).ravel()
     rates = np.column_stack([values, np.full(len(values), np.nan)]).ravel()[:-1]
     lengths = np.diff(edges)
-    return Steps(np.append(edges[0], edges[1:][lengths > 0]), (rates * lengths * scale)[lengths > 0])
+    return MapSteps(np.append(edges[0], edges[1:][lengths > 0]), (rates * lengths * scale)[lengths > 0])
 
 
 def _check_rising(

@@ -22,7 +22,7 @@ from tmrca_dask.genotypes.sources import Survey
 from tmrca_dask.inputs.map_formats import (
     VOCABULARY,
     MapOptions,
-    Steps,
+    MapSteps,
     check_rate,
     find_columns,
     is_undecided,
@@ -294,13 +294,13 @@ class GeneticMap(Recombination):
                 raise problem(url, f"{message} Name only one map for each contig.")
         positions = np.concatenate([steps.positions for steps, _ in pieces])
         morgans = np.concatenate([np.append(steps.morgans, np.nan) for steps, _ in pieces])[:-1]
-        mean_rate = Steps(positions, morgans).mean_rate
+        mean_rate = MapSteps(positions, morgans).mean_rate
         morgans = np.where(np.isnan(morgans), np.diff(positions) * mean_rate, morgans)
         if self._knows_contigs and not self._options.build:
             self._assembly.check_reach(pieces[-1][1], "recombination", contig, positions[0], positions[-1])
         female = self._female_share(contig, positions, morgans)
         morgans = morgans * (1 - female / 3)
-        mean_rate = Steps(positions, morgans).mean_rate if female.any() else mean_rate
+        mean_rate = MapSteps(positions, morgans).mean_rate if female.any() else mean_rate
         whole = MapWindow(positions, np.append(0.0, np.cumsum(morgans)), mean_rate)
         return _ContigMap(whole, sum(len(table) for _, table in tables), bool(female.any()))
 
@@ -318,7 +318,7 @@ class GeneticMap(Recombination):
         is_whole = both and share @ length_bp > _MOST_OF_X_BP and not self._options.mean_rate
         return share * bool(stated or (is_whole and share @ morgans > _FEMALE_X_RATE * (share @ length_bp)))
 
-    def _read(self, file: _MapFile, table: TextTable, contig: str) -> Steps:
+    def _read(self, file: _MapFile, table: TextTable, contig: str) -> MapSteps:
         steps = read_steps(table, file.layout, self._options)
         if len(steps.positions) < 2:
             raise table.problem(0, f"a map needs two positions or more, and contig {contig} has one.")
@@ -328,7 +328,7 @@ class GeneticMap(Recombination):
             self._assembly.check_end(file.url, table.lines[-1], contig, steps.positions[-2 if binned else -1])
         check_rate(file.url, contig, steps.mean_rate, file.layout, self._options)
         if self._options.mean_rate and file.layout.unit:
-            return Steps(steps.positions, steps.morgans * (self._options.mean_rate / steps.mean_rate))
+            return MapSteps(steps.positions, steps.morgans * (self._options.mean_rate / steps.mean_rate))
         return steps
 
 

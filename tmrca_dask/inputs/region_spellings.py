@@ -14,26 +14,26 @@ _REGION = re.compile(rf"([^\s:]+)(?:[: ]+{_PLACE} ?(?:[-\u2013: ]|\.\.) ?{_PLACE
 _UNITS = {"": 1, "k": 1_000, "m": 1_000_000}
 
 
-class Region(NamedTuple):
+class NamedRegion(NamedTuple):
     contig: str
     start: int
     """0-based and half-open, though written 1-based with both ends."""
     end: int
 
 
-def parse_region(text: str) -> Region:
+def parse_region(text: str) -> NamedRegion:
     if not (found := _REGION.fullmatch(text.strip())):
         raise InputError(f"{quoted(text)} is not a region. Write a contig, or as in 21:40000000-41000000.")
     contig, first, first_unit, last, last_unit = found.groups("")
     if not first:
-        return Region(contig, 0, MAX_POSITION)
+        return NamedRegion(contig, 0, MAX_POSITION)
     ends = [float(re.sub("[,_]", "", number)) for number in (first, last)]
     # 40-41Mb gives its unit once.
     first_unit = first_unit or (last_unit if ends[0] <= ends[1] else "")
     start, end = round(ends[0] * _UNITS[first_unit.lower()]), round(ends[1] * _UNITS[last_unit.lower()])
     if not start <= end <= MAX_POSITION or (not last_unit and ends[1] % 1):
         raise InputError(f"The region {quoted(text)} must run from one whole position to a later one.")
-    return Region(contig, max(start - 1, 0), end)
+    return NamedRegion(contig, max(start - 1, 0), end)
 
 
 def _checked(text: str) -> str:

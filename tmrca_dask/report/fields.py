@@ -17,7 +17,7 @@ QUOTABLE, UNSOUND = "Can be quoted", "Do not quote"
 
 
 @dataclass(frozen=True)
-class Cells:
+class FieldCells:
     """One column. Each distinct cell is written once, which makes it small, and quick to filter."""
 
     kind: Literal["text", "real", "whole"]
@@ -26,7 +26,7 @@ class Cells:
     levels: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Cells":
+    def of(cls, values: np.ndarray) -> "FieldCells":
         if values.dtype.kind not in "iuf":
             index, distinct = pd.factorize(np.where(values == "", np.array(None), values))
             codes = np.where(index < 0, np.nan, index)
@@ -54,15 +54,15 @@ class Cells:
             return len(f"{np.nanmax(abs(self.codes), initial=0):,.0f}")
         return max(map(len, " ".join(self.levels).split()), default=0)
 
-    def of_rows(self, rows: np.ndarray) -> "Cells":
+    def of_rows(self, rows: np.ndarray) -> "FieldCells":
         """With only the levels that they use."""
         codes = self.codes[rows]
         if self.kind == "whole":
-            return Cells(self.kind, codes, self.levels)
+            return FieldCells(self.kind, codes, self.levels)
         known = ~np.isnan(codes)
         used = np.bincount(codes[known].astype(int), minlength=self.levels.size) > 0
         codes[known] = (np.cumsum(used) - 1)[codes[known].astype(int)]
-        return Cells(self.kind, codes, self.levels[used])
+        return FieldCells(self.kind, codes, self.levels[used])
 
 
 def three_figures(values: np.ndarray) -> np.ndarray:
@@ -85,7 +85,7 @@ class Field:
     def columns(self) -> list[str]:
         return [name for name in (self.value, self.low, self.high) if name]
 
-    def text(self, cells: Mapping[str, Cells], row: int) -> str:
+    def text(self, cells: Mapping[str, FieldCells], row: int) -> str:
         value = cells[self.value].text(row) if self.value else ""
         if not self.low or not (low := cells[self.low].text(row)):
             return value

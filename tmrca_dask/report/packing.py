@@ -8,10 +8,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tmrca_dask.report.fields import Cells
+from tmrca_dask.report.fields import FieldCells
 
 
-class Packed(Protocol):
+class PackedTable(Protocol):
     @property
     def size_bytes(self) -> int: ...
 
@@ -29,7 +29,7 @@ def pack(value: Any, binary: bytes = b"") -> str:
     return base64.b64encode(gzip.compress(line + binary, compresslevel=4, mtime=0)).decode()
 
 
-def pack_columns(columns: Mapping[str, Cells], rows: np.ndarray) -> str:
+def pack_columns(columns: Mapping[str, FieldCells], rows: np.ndarray) -> str:
     """Each code becomes a count: 0 if it is empty, and else 1, 2, 3, 4, ... for 0, -1, 1, -2, ... A column
     is stored as the lowest byte of each count, then the next, for as many planes as it needs."""
     described, planes = {}, []
@@ -54,7 +54,7 @@ def pack_columns(columns: Mapping[str, Cells], rows: np.ndarray) -> str:
     return pack({"rows": rows.size, "columns": described}, b"".join(planes))
 
 
-def fit(blocks: Sequence[Packed], room_bytes: int) -> None:
+def fit(blocks: Sequence[PackedTable], room_bytes: int) -> None:
     """Share out the room. Small blocks stay whole, and what they leave goes to the large ones."""
     for index, block in enumerate(sorted(blocks, key=lambda block: block.size_bytes)):
         allowed = max(room_bytes, 0) / (len(blocks) - index)

@@ -16,7 +16,7 @@ import jinja2
 import pyarrow as pa
 import yaml
 
-from tmrca_dask.analyses.section import Block, Chart, Section, TableView, Track, has_table
+from tmrca_dask.analyses.section import Block, Chart, ContigTrack, Section, TableView, has_table
 from tmrca_dask.core import storage
 from tmrca_dask.report import figures, packing
 from tmrca_dask.report.evidence import PackedEvidence
@@ -67,7 +67,7 @@ class _Part:
         made: Any = None
         if isinstance(block, Chart):
             made = figures.PackedChart(block)
-        elif isinstance(block, TableView | Track):
+        elif isinstance(block, TableView | ContigTrack):
             if not has_table(results, block.table):
                 return
             made = (

@@ -7,7 +7,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tmrca_dask.analyses import drawing
-from tmrca_dask.analyses.section import Chart, Flags, Layer, Panel, Section, TableView, Track, one_row, select
+from tmrca_dask.analyses.section import (
+    Chart,
+    ContigTrack,
+    Flags,
+    Layer,
+    Panel,
+    Section,
+    TableView,
+    one_row,
+    select,
+)
 from tmrca_dask.core.errors import InputError
 from tmrca_dask.core.messages import listed, quoted, suggestion
 from tmrca_dask.report import fields, selection, tracks
@@ -31,7 +41,7 @@ def row_chart(stored: StoredResults, table: str, key: Mapping[str, Any]) -> Char
     panels += [
         (track.title, panel)
         for track in section.blocks
-        if isinstance(track, Track) and (panel := _stretch(stored, section, track, row))
+        if isinstance(track, ContigTrack) and (panel := _stretch(stored, section, track, row))
     ]
     title = ", ".join(
         f"{row[name]:,.0f}" if name in ("start", "end") else str(row[name]) for name in view.key
@@ -68,7 +78,9 @@ def _find(stored: StoredResults, view: TableView, key: Mapping[str, Any]) -> np.
     return rows[:1]
 
 
-def _stretch(stored: StoredResults, section: Section, track: Track, row: dict[str, Any]) -> Panel | None:
+def _stretch(
+    stored: StoredResults, section: Section, track: ContigTrack, row: dict[str, Any]
+) -> Panel | None:
     if not {track.within, "contig"} <= row.keys() or not {"position", "start"} & row.keys():
         return None
     with stored.parquet(track.table) as file:

@@ -10,7 +10,7 @@ import numpy as np
 from tmrca_dask.analyses.section import Flags, TableView
 from tmrca_dask.core.messages import counted
 from tmrca_dask.report import fields, selection
-from tmrca_dask.report.fields import Cells, Field
+from tmrca_dask.report.fields import Field, FieldCells
 from tmrca_dask.report.packing import pack_columns
 from tmrca_dask.results.stored import StoredResults
 
@@ -49,7 +49,7 @@ class PackedTable:
         if view.flags and "flags" in columns:
             columns |= fields.verdicts(columns, view.flags)
         columns = fields.in_years(columns, stored.job.get("generation_years"))
-        self.cells = {name: Cells.of(values) for name, values in columns.items()}
+        self.cells = {name: FieldCells.of(values) for name, values in columns.items()}
         self._order = self._first_order()
         meanings = {field.name: (field.metadata or {}).get(b"meaning", b"").decode() for field in schema}
         self._describe(meanings | dict(view.meanings))
@@ -159,7 +159,7 @@ class PackedTable:
     def data(self) -> str:
         # Stored order is that of the genome, in which columns pack best.
         held = np.sort(self._held)
-        columns = {"_row": Cells.of(self._ranked.rows)} | self.cells
+        columns = {"_row": FieldCells.of(self._ranked.rows)} | self.cells
         return pack_columns(columns, held)
 
     def declaration(self, tables: Sequence["PackedTable"]) -> dict[str, Any]:

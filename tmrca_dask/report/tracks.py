@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tmrca_dask.analyses.section import Columns, Flags, Track
+from tmrca_dask.analyses.section import Columns, ContigTrack, Flags
 from tmrca_dask.core.messages import counted
 from tmrca_dask.report import fields, selection
-from tmrca_dask.report.fields import Cells
+from tmrca_dask.report.fields import FieldCells
 from tmrca_dask.report.packing import pack_columns
 from tmrca_dask.results.stored import StoredResults
 
@@ -17,7 +17,7 @@ NEIGHBOURS = 50
 """On each side of a row whose stretch is shown."""
 
 
-def read_points(stored: StoredResults, track: Track, flags: Flags | None, rows: np.ndarray) -> Columns:
+def read_points(stored: StoredResults, track: ContigTrack, flags: Flags | None, rows: np.ndarray) -> Columns:
     names = [track.within, "contig", "position", "start", "end", track.value, "flags"]
     table = stored.columns(track.table, names, rows)
     (value,) = fields.in_years({track.value: table[track.value]}, stored.job.get("generation_years")).values()
@@ -34,13 +34,13 @@ def position_of(table: Columns) -> np.ndarray:
     return table["position"] if "position" in table else (table["start"] + table["end"]) // 2
 
 
-def axis_label(stored: StoredResults, track: Track) -> str:
+def axis_label(stored: StoredResults, track: ContigTrack) -> str:
     years = stored.job.get("generation_years")
     return fields.with_unit(track.heading, *fields.in_years({track.value: np.zeros(0)}, years))
 
 
 class PackedTrack:
-    def __init__(self, stored: StoredResults, track: Track, flags: Flags | None) -> None:
+    def __init__(self, stored: StoredResults, track: ContigTrack, flags: Flags | None) -> None:
         self.stored, self.track = stored, track
         self.id = f"{stored.name}/{track.table}/{track.value}"
         with stored.parquet(track.table) as file:
@@ -49,7 +49,7 @@ class PackedTrack:
         self._held = np.flatnonzero(np.isfinite(points["value"]))
         self._depth = int(self._ranked.ranks.max()) + 1
         points |= {"sound": points["sound"].astype(int), "_row": self._ranked.rows}
-        self._cells = {name: Cells.of(values) for name, values in points.items()}
+        self._cells = {name: FieldCells.of(values) for name, values in points.items()}
 
     def shrink(self, share: float) -> bool:
         before = self._held.size

@@ -30,7 +30,7 @@ _SCHEMA = pa.schema(
 )
 
 
-class Record(NamedTuple):
+class UnitRecord(NamedTuple):
     identity: str
     key: str
     inputs: str
@@ -64,7 +64,7 @@ class StoredOutcome:
         return dict(unpack(_read_part(self.part_url)["result"][self.row].as_py()))
 
 
-def publish_part(folder: str, records: Sequence[Record]) -> str:
+def publish_part(folder: str, records: Sequence[UnitRecord]) -> str:
     sink = pa.BufferOutputStream()
     pq.write_table(
         pa.Table.from_arrays(list(zip(*records, strict=True)), schema=_SCHEMA),

@@ -18,13 +18,13 @@ from tmrca_dask.analyses.section import (
     Block,
     Chart,
     Columns,
+    ContigTrack,
     Evidence,
     Glossary,
     Link,
     Section,
     Stored,
     TableView,
-    Track,
 )
 
 _FEWEST_FOR_OVERVIEW = 12
@@ -103,7 +103,7 @@ def _charts(ages: Overview, evidence: dict[str, Evidence]) -> list[Block]:
     if len(charts.variants) >= _FEWEST_FOR_OVERVIEW:
         caption = "Each point is an allele's TMRCA, and opens its row."
         found.append(
-            Track(
+            ContigTrack(
                 "ages", "Ages along a contig", caption, "tmrca_generations", "TMRCA", "population", log=True
             )
         )

@@ -17,7 +17,7 @@ from tmrca_dask.analyses.locus_tmrca.model.comparison import GroupTimes
 from tmrca_dask.analyses.locus_tmrca.notes import group_notes
 from tmrca_dask.analyses.locus_tmrca.params import LocusTmrcaParams
 from tmrca_dask.analyses.locus_tmrca.stages import Computed, Fit
-from tmrca_dask.analyses.locus_tmrca.tiling import Loci
+from tmrca_dask.analyses.locus_tmrca.tiling import ContigLoci
 from tmrca_dask.analyses.study import Settings
 from tmrca_dask.core.bounds import widened
 
@@ -31,7 +31,7 @@ class Collector:
         self,
         params: LocusTmrcaParams,
         settings: Settings,
-        layout: Mapping[str, Sequence[Loci]],
+        layout: Mapping[str, Sequence[ContigLoci]],
         cohorts: Sequence[Cohort],
         baselines: Sequence[str],
     ) -> None:

@@ -10,7 +10,7 @@ from tmrca_dask.analyses.locus_tmrca.groups import Cohort, both_haplotypes, coho
 from tmrca_dask.analyses.locus_tmrca.model.roots import ROOT_PAIRS
 from tmrca_dask.analyses.locus_tmrca.params import LocusTmrcaParams
 from tmrca_dask.analyses.locus_tmrca.tasks.windows import Selection
-from tmrca_dask.analyses.locus_tmrca.tiling import AUTOSOMES, Loci
+from tmrca_dask.analyses.locus_tmrca.tiling import AUTOSOMES, ContigLoci
 from tmrca_dask.analyses.study import Study
 from tmrca_dask.core.contigs import named_contigs
 from tmrca_dask.core.errors import InputError
@@ -30,10 +30,10 @@ class Design:
         placed, self.listed = tiling.place(params, study, self.contigs)
         self.callable: dict[str, Intervals] = {}
         """For each contig, the callable bases of its loci."""
-        self.layout: dict[str, list[Loci]] = {}
+        self.layout: dict[str, list[ContigLoci]] = {}
         """For each set of chromosomes, its blocks of loci."""
         self._targets: dict[str, Intervals | None] = {}
-        self._loci: dict[str, Loci] = {}
+        self._loci: dict[str, ContigLoci] = {}
         are_listed = params.loci.bed or study.settings.mask.has_include
         for each in sorted(filter(len, placed), key=lambda each: each.contig in self._apart):
             self._targets[each.contig] = each.bases if are_listed else None

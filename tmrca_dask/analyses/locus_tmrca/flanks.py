@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tmrca_dask.analyses.locus_tmrca.model.lattice import TILE_BP, Stretch
-from tmrca_dask.analyses.locus_tmrca.tiling import STRETCH_BP, Loci
+from tmrca_dask.analyses.locus_tmrca.tiling import STRETCH_BP, ContigLoci
 from tmrca_dask.analyses.study import Settings
 from tmrca_dask.core.contigs import contig_key
 from tmrca_dask.core.intervals import Intervals
@@ -31,11 +31,11 @@ class Piece(NamedTuple):
     end: int
     callable: Intervals
     core: Intervals
-    loci: Loci
+    loci: ContigLoci
 
 
 @dataclass(frozen=True)
-class Region:
+class FlankedRegion:
     pieces: Sequence[Piece]
     stretch: Stretch
     """The pieces, end to end."""
@@ -53,7 +53,7 @@ class Region:
 class Flanks(NamedTuple):
     """Of one set of chromosomes. Its regions hold its loci in their order."""
 
-    regions: Sequence[Region]
+    regions: Sequence[FlankedRegion]
     recombination_rate: float | None
     """The mean of what the job gives."""
 
@@ -68,12 +68,14 @@ class Flanks(NamedTuple):
         )
 
 
-def lay_out(settings: Settings, callable_bases: Mapping[str, Intervals], loci: Mapping[str, Loci]) -> Flanks:
+def lay_out(
+    settings: Settings, callable_bases: Mapping[str, Intervals], loci: Mapping[str, ContigLoci]
+) -> Flanks:
     """Both are by contig."""
     batches: list[list[Piece]] = []
     room = 0
     for contig, bases in callable_bases.items():
-        for pieces in _pieces(bases, loci.get(contig, Loci.none(contig))):
+        for pieces in _pieces(bases, loci.get(contig, ContigLoci.none(contig))):
             length = sum(piece.end - piece.start for piece in pieces)
             if length > room or len(batches[-1]) >= _MOST_PIECES:
                 batches.append([])
@@ -92,12 +94,12 @@ def lay_out(settings: Settings, callable_bases: Mapping[str, Intervals], loci: M
     if rate is None or settings.average_recombination:
         maps = [[None] * len(pieces) for pieces in batches]
     regions = [
-        Region(each, _stretch(each, own, rate or 1.0)) for each, own in zip(batches, maps, strict=True)
+        FlankedRegion(each, _stretch(each, own, rate or 1.0)) for each, own in zip(batches, maps, strict=True)
     ]
     return Flanks(regions, rate)
 
 
-def _pieces(bases: Intervals, loci: Loci) -> Iterator[list[Piece]]:
+def _pieces(bases: Intervals, loci: ContigLoci) -> Iterator[list[Piece]]:
     """For each step of the lattice on which the loci's blocks are cut too."""
     if not len(bases):
         return

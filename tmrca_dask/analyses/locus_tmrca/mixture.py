@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from tmrca_dask.analyses.locus_tmrca.estimators import checked
-from tmrca_dask.analyses.locus_tmrca.model.prior import Baseline, Grid, fit_prior, quantile, time_grid
+from tmrca_dask.analyses.locus_tmrca.model.prior import Baseline, TimeGrid, fit_prior, quantile, time_grid
 from tmrca_dask.core.errors import InputError
 
 MIN_LOCI = 100
@@ -63,7 +63,7 @@ def mixture_tmrca(differences: ArrayLike, exposure: ArrayLike) -> MixtureFit:
     return fit_mixture(counts.astype(int), exposure, poisson, grid, baselines)
 
 
-def pair_baselines(grid: Grid, mean_time: float) -> list[Baseline]:
+def pair_baselines(grid: TimeGrid, mean_time: float) -> list[Baseline]:
     times, widths = grid.times / mean_time, np.diff(grid.edges) / mean_time
     logs = np.log(times + grid.offset / mean_time)
     # On this scale the curve levels out among the oldest loci, which are too few to shape it.
@@ -91,7 +91,7 @@ def fit_mixture(
     counts: np.ndarray,
     exposure: np.ndarray,
     likelihood: Likelihood,
-    grid: Grid,
+    grid: TimeGrid,
     baselines: Sequence[Baseline],
     locus_weight: float = 1.0,
 ) -> MixtureFit:

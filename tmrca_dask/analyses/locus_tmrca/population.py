@@ -19,7 +19,7 @@ from tmrca_dask.analyses.locus_tmrca.mixture import (
     mixture_tmrca,
     require_enough,
 )
-from tmrca_dask.analyses.locus_tmrca.model.prior import Baseline, Grid, time_grid
+from tmrca_dask.analyses.locus_tmrca.model.prior import Baseline, TimeGrid, time_grid
 from tmrca_dask.analyses.locus_tmrca.model.trees import MAX_TIPS, SimulatedLoci, simulate_like
 
 _CLASS_WIDTH = 0.06
@@ -143,7 +143,7 @@ def _match_cuts(
     return np.append(-np.inf, cuts + 1e-4 * plain)
 
 
-def _lognormal(grid: Grid, mean: float, spread: float, probability: float) -> Baseline:
+def _lognormal(grid: TimeGrid, mean: float, spread: float, probability: float) -> Baseline:
     from scipy.special import log_ndtr
 
     centre = np.log(mean) - spread**2 / 2

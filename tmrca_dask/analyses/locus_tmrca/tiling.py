@@ -27,7 +27,7 @@ _BLOCK_LOCI = 5_000
 
 
 @dataclass(frozen=True)
-class Loci:
+class ContigLoci:
     """Loci of one contig, in order of position."""
 
     contig: str
@@ -37,14 +37,14 @@ class Loci:
     """Multiples of the job's mutation rate."""
 
     @classmethod
-    def none(cls, contig: str) -> "Loci":
+    def none(cls, contig: str) -> "ContigLoci":
         return cls(contig, np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
     def __len__(self) -> int:
         return self.starts.size
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Loci":
-        return Loci(self.contig, self.starts[rows], self.ends[rows], self.rates[rows])
+    def __getitem__(self, rows: slice | np.ndarray) -> "ContigLoci":
+        return ContigLoci(self.contig, self.starts[rows], self.ends[rows], self.rates[rows])
 
     @cached_property
     def bases(self) -> Intervals:
@@ -61,16 +61,16 @@ class Loci:
     def bases_within(self, intervals: Intervals) -> np.ndarray:
         return intervals.bases_up_to(self.ends) - intervals.bases_up_to(self.starts)
 
-    def stretches(self) -> Iterator["Loci"]:
+    def stretches(self) -> Iterator["ContigLoci"]:
         """Cut on a fixed lattice, so that a change to the loci leaves distant blocks as they were."""
         return self._runs(self.starts // STRETCH_BP)
 
-    def blocks(self) -> Iterator["Loci"]:
+    def blocks(self) -> Iterator["ContigLoci"]:
         for stretch in self.stretches():
             sizes = np.maximum(stretch.ends - stretch.starts, _BLOCK_LOCUS_BP // _BLOCK_LOCI)
             yield from stretch._runs((np.cumsum(sizes) - 1) // _BLOCK_LOCUS_BP)
 
-    def _runs(self, labels: np.ndarray) -> Iterator["Loci"]:
+    def _runs(self, labels: np.ndarray) -> Iterator["ContigLoci"]:
         firsts = np.flatnonzero(np.diff(labels, prepend=-1)).tolist()
         return (self[first:last] for first, last in pairwise([*firsts, len(self)]))
 
@@ -79,7 +79,7 @@ def estimated_blocks(span_bp: int, locus_bp: int) -> int:
     return max(span_bp // STRETCH_BP, locus_bp // _BLOCK_LOCUS_BP) + 1
 
 
-def place(params: LocusTmrcaParams, study: Study, contigs: Sequence[str]) -> tuple[list[Loci], int]:
+def place(params: LocusTmrcaParams, study: Study, contigs: Sequence[str]) -> tuple[list[ContigLoci], int]:
     """The loci on these contigs, in their order, and how many there are on any contig."""
     genomes = study.genomes
     if not params.loci.bed:
@@ -107,7 +107,7 @@ def contigs_apart(params: LocusTmrcaParams, study: Study) -> set[str]:
 
 def tile(
     params: LociParams, extents: Mapping[str, tuple[int, int]], lengths: Mapping[str, int | None]
-) -> list[Loci]:
+) -> list[ContigLoci]:
     """Tiles count from each contig's first base, so they stay put whatever part of it the data holds."""
     period = params.length_bp + params.gap_bp
     ranges = {
@@ -122,11 +122,11 @@ def tile(
     for contig, steps in ranges.items():
         starts = np.arange(steps.start, steps.stop, period)
         ends = np.minimum(starts + params.length_bp, max(lengths[contig] or 2**62, steps.stop))
-        tiles.append(Loci(contig, starts, ends, np.ones(starts.size)))
+        tiles.append(ContigLoci(contig, starts, ends, np.ones(starts.size)))
     return tiles
 
 
-def read_loci(url: str, rate_column: str | None, assembly: Assembly) -> list[Loci]:
+def read_loci(url: str, rate_column: str | None, assembly: Assembly) -> list[ContigLoci]:
     """A BED file's distinct loci, with contigs spelled as in the genomes where they have them."""
     bed = read_bed(url)
     rates = _relative_rates(bed, rate_column) if rate_column else np.ones(bed.starts.size)
@@ -153,7 +153,7 @@ def read_loci(url: str, rate_column: str | None, assembly: Assembly) -> list[Loc
                 int(rows[clash.argmax()]), "this locus is listed twice, with two rates. Keep one."
             )
         if rows.size:
-            found.append(Loci(contig, bed.starts[rows], bed.ends[rows], rates[rows])[~repeat])
+            found.append(ContigLoci(contig, bed.starts[rows], bed.ends[rows], rates[rows])[~repeat])
     return found
 
 

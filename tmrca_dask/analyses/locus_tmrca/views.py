@@ -9,6 +9,7 @@ from tmrca_dask.analyses.locus_tmrca.history_plot import stairs
 from tmrca_dask.analyses.section import (
     Block,
     Columns,
+    ContigTrack,
     Evidence,
     Layer,
     Link,
@@ -16,7 +17,6 @@ from tmrca_dask.analyses.section import (
     Stored,
     TableView,
     TimeUnit,
-    Track,
     has_table,
     select,
     time_of,
@@ -119,7 +119,7 @@ def locus_views() -> list[Block]:
     }
     caption = "Each point is a locus's posterior mean, and opens its row."
     return [
-        Track("loci", "Times along a contig", caption, "tmrca_generations", "TMRCA", "group", log=True),
+        ContigTrack("loci", "Times along a contig", caption, "tmrca_generations", "TMRCA", "group", log=True),
         TableView(
             "loci",
             "Loci",

@@ -27,7 +27,7 @@ from tmrca_dask.analyses.sweep_scan.model.blocks import Scoring
 from tmrca_dask.analyses.sweep_scan.model.candidates import reach
 from tmrca_dask.analyses.sweep_scan.model.detection import LEAST_CONTIG_CELLS, Odds, Search
 from tmrca_dask.analyses.sweep_scan.model.fine_mapping import SEARCH_CELLS
-from tmrca_dask.analyses.sweep_scan.model.sites import Design
+from tmrca_dask.analyses.sweep_scan.model.sites import SiteDesign
 from tmrca_dask.analyses.sweep_scan.model.window_scores import WindowScores
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
 from tmrca_dask.analyses.sweep_scan.population_scan import PopulationScan, scoring_of
@@ -117,7 +117,7 @@ class SweepScan(Analysis[SweepScanParams]):
         spacing = yield from run("spacing", self._spacing_units, tasks.find_scale)
         unphased, masked = self.study.reading.phase != "phased", self.study.settings.mask.given
         scorings = {
-            name: scoring_of(self.params, Design(done[0][1].load()["scale_bp"], unphased), masked)
+            name: scoring_of(self.params, SiteDesign(done[0][1].load()["scale_bp"], unphased), masked)
             for name, done in spacing.items()
         }
         edges = yield from run("edges", partial(self._edges_units, scorings), tasks.find_edges)

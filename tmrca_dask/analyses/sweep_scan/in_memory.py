@@ -18,8 +18,8 @@ from tmrca_dask.analyses.sweep_scan.model.detection import Search, Surroundings
 from tmrca_dask.analyses.sweep_scan.model.fine_mapping import FIXED_FREQUENCY
 from tmrca_dask.analyses.sweep_scan.model.sites import (
     MOST_HAPLOTYPES,
-    Design,
     Ruler,
+    SiteDesign,
     Sites,
     allele_counts,
     forget_phase,
@@ -102,7 +102,7 @@ def scan_haplotypes(
     """
     params = SweepScanParams.of(**settings)
     arrays = checked(haplotypes, positions, morgans, polarised, phased, reference)
-    scoring = scoring_of(params, Design(scale_of([arrays.population()]), not phased), masked=False)
+    scoring = scoring_of(params, SiteDesign(scale_of([arrays.population()]), not phased), masked=False)
     block = score_contig(arrays, scoring)
     scan = find_sweeps({contig: (arrays, block)}, scoring, params, morgans is not None)
     if not scan.search.cells:

@@ -11,7 +11,7 @@ from tmrca_dask.analyses.contract import Result
 from tmrca_dask.analyses.sweep_scan.model.blocks import Scoring
 from tmrca_dask.analyses.sweep_scan.model.detection import Peak, Search
 from tmrca_dask.analyses.sweep_scan.model.scores import GARUD, GapRules
-from tmrca_dask.analyses.sweep_scan.model.sites import Design
+from tmrca_dask.analyses.sweep_scan.model.sites import SiteDesign
 from tmrca_dask.analyses.sweep_scan.model.window_scores import WindowScores, site_scores, window_sums
 from tmrca_dask.analyses.sweep_scan.params import SweepScanParams
 from tmrca_dask.analyses.sweep_scan.tables import CROSS, EXTREME
@@ -22,7 +22,7 @@ _LEAST_MAX_GAP_BP = 200_000
 _LETTERS = np.array([chr(code) for code in range(128)], object)
 
 
-def scoring_of(params: SweepScanParams, design: Design, masked: bool) -> Scoring:
+def scoring_of(params: SweepScanParams, design: SiteDesign, masked: bool) -> Scoring:
     max_gap_bp = max(_LEAST_MAX_GAP_BP, 2 * design.scale_bp)
     rules = GapRules(
         params.max_gap_bp or max_gap_bp, None if masked else params.gap_scale_bp or max_gap_bp // 10

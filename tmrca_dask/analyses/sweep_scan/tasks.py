@@ -9,7 +9,7 @@ from tmrca_dask.analyses.contract import Outcome, Result
 from tmrca_dask.analyses.sweep_scan.model.blocks import Scoring, compare_block, edges, score_block
 from tmrca_dask.analyses.sweep_scan.model.candidates import candidate
 from tmrca_dask.analyses.sweep_scan.model.detection import Odds, Surroundings
-from tmrca_dask.analyses.sweep_scan.model.sites import Design, scale_of
+from tmrca_dask.analyses.sweep_scan.model.sites import SiteDesign, scale_of
 from tmrca_dask.analyses.sweep_scan.model.summaries import Cells, joined, summarise
 from tmrca_dask.analyses.sweep_scan.snp_reader import SnpReader
 
@@ -41,7 +41,7 @@ class ScoresTask:
 class EvidenceTask:
     scores: Mapping[str, Sequence[Outcome]]
     """By contig."""
-    design: Design
+    design: SiteDesign
     mapped: bool
 
 
@@ -51,7 +51,7 @@ class CandidateTask:
     joint: SnpReader | None
     cell: int
     track: Odds
-    design: Design
+    design: SiteDesign
 
 
 def find_scale(sources: Sequence[SnpReader], random: np.random.Generator) -> Result:

@@ -12,13 +12,13 @@ from tmrca_dask.analyses.drawing import BLUE, GREY, PALETTE, RED
 from tmrca_dask.analyses.section import (
     Block,
     Columns,
+    ContigTrack,
     Evidence,
     Layer,
     Link,
     Panel,
     Stored,
     TableView,
-    Track,
     select,
     time_of,
     time_unit,
@@ -130,7 +130,7 @@ def candidate_views(stored: Stored, candidates: Columns) -> list[Block]:
             derived=lambda rows: {name: candidates[name][rows] for name in meanings},
             meanings=meanings,
         ),
-        Track(
+        ContigTrack(
             "windows",
             f"{HEIGHTS[height]} along a contig",
             caption,

@@ -23,7 +23,7 @@ from tmrca_dask.genotypes.parse.calls import (
     Calls,
     set_fields,
 )
-from tmrca_dask.genotypes.parse.records import HAS_LEN, HAS_PS, Address, Batch, Records
+from tmrca_dask.genotypes.parse.records import HAS_LEN, HAS_PS, Address, RecordBatch, Records
 from tmrca_dask.genotypes.window import ABSENT, MISSING
 
 _NO_MORE = 1 - 2**31
@@ -43,7 +43,7 @@ def record_ends(data: bytes) -> Iterator[int]:
 
 def parse(
     header: bytes, data: bytes, samples: int, address: Address, refusal: Exception
-) -> tuple[Batch, int]:
+) -> tuple[RecordBatch, int]:
     """The whole records at the start of `data`, and the bytes that they take.
 
     `refusal` is raised for a record that htslib rejects.
@@ -65,7 +65,7 @@ def parse(
             raise refusal from error
     if len(variants) != len(ends):
         raise refusal
-    return Batch(address, records, partial(_genotypes, variants, formats, samples, refusal)), used
+    return RecordBatch(address, records, partial(_genotypes, variants, formats, samples, refusal)), used
 
 
 def _records(variants: list[Any], formats: list[frozenset[str]]) -> Records:

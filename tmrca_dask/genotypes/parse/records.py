@@ -93,7 +93,7 @@ class Address(NamedTuple):
     skip: int
 
 
-class Batch(NamedTuple):
+class RecordBatch(NamedTuple):
     address: Address
     records: Records
     genotypes: Callable[[slice, Calls], None]
@@ -178,7 +178,7 @@ class Source(Protocol):
 
     def content_key(self, volume: Volume) -> str: ...
 
-    def batches(self, start: Address, stop: Address | None) -> Iterator[Batch]: ...
+    def batches(self, start: Address, stop: Address | None) -> Iterator[RecordBatch]: ...
 
     def known_sorted(self) -> bool:
         """Whether another program has vouched for the order, so that unneeded volumes need not be read."""

@@ -19,7 +19,7 @@ from tmrca_dask.core.identity import digest
 from tmrca_dask.genotypes.builds import landmarks_in, true_lengths
 from tmrca_dask.genotypes.parse import bcf, text_kernels
 from tmrca_dask.genotypes.parse.calls import Calls
-from tmrca_dask.genotypes.parse.records import Address, Batch, Grid, Header, Records, Volume
+from tmrca_dask.genotypes.parse.records import Address, Grid, Header, RecordBatch, Records, Volume
 from tmrca_dask.genotypes.parse.stream import SLAB_BYTES, Stream, concurrently
 
 VOLUME_BYTES = {"bgzf": 8 << 20, "none": 256 << 20}
@@ -133,7 +133,7 @@ class VcfFile:
         stop = volume.stop and (volume.stop.offset - volume.start.offset, volume.stop.skip)
         return digest(hasher.digest(), self.samples, volume.start.skip, stop)
 
-    def batches(self, start: Address, stop: Address | None) -> Iterator[Batch]:
+    def batches(self, start: Address, stop: Address | None) -> Iterator[RecordBatch]:
         address, carried, last_line = start, b"", b""
         parse = partial(self._parse_bcf, self._header()) if self.is_bcf else self._parse
         # A BCF's header is parsed again for each slab.
@@ -163,7 +163,7 @@ class VcfFile:
         diploid, diploid_before = (re.match(rb"[^:]*[|/]", text) for text in (call, call_before))
         return bool(diploid or b":" in call or (call_before and not diploid_before))
 
-    def _parse(self, data: bytes, address: Address) -> tuple[Batch, int]:
+    def _parse(self, data: bytes, address: Address) -> tuple[RecordBatch, int]:
         array = np.frombuffer(data, np.uint8)
         numbers, text, used, fault = text_kernels.index_lines(array)
         if fault:
@@ -179,13 +179,13 @@ class VcfFile:
                 problem = _FAULTS[fault].format(sample=self.samples[min(sample, len(self.samples) - 1)])
                 raise self._fault(f"has a record at {records.name(rows.start + row)} that {problem}")
 
-        return Batch(address, records, genotypes), used
+        return RecordBatch(address, records, genotypes), used
 
     def _header(self) -> bytes:
         slabs = self.stream.slabs(Address(0, 0), Address(0, self.header_bytes), 1 << 16)
         return b"".join(piece for slab in slabs for piece in slab.pieces)
 
-    def _parse_bcf(self, header: bytes, data: bytes, address: Address) -> tuple[Batch, int]:
+    def _parse_bcf(self, header: bytes, data: bytes, address: Address) -> tuple[RecordBatch, int]:
         return bcf.parse(header, data, len(self.samples), address, self._fault(_BAD_BCF))
 
     def _quote(self, line: bytes) -> str:

@@ -27,7 +27,16 @@ from tmrca_dask.genotypes.parse.calls import (
     Calls,
     set_fields,
 )
-from tmrca_dask.genotypes.parse.records import HAS_LEN, HAS_PS, Address, Batch, Grid, Header, Records, Volume
+from tmrca_dask.genotypes.parse.records import (
+    HAS_LEN,
+    HAS_PS,
+    Address,
+    Grid,
+    Header,
+    RecordBatch,
+    Records,
+    Volume,
+)
 from tmrca_dask.genotypes.parse.stream import changed, version_of
 from tmrca_dask.genotypes.parse.traits import Kind
 from tmrca_dask.genotypes.window import ABSENT, MISSING
@@ -103,7 +112,7 @@ class ZarrStore:
             for start, stop in zip(starts, stops, strict=True)
         ]
 
-    def batches(self, start: Address, stop: Address | None) -> Iterator[Batch]:
+    def batches(self, start: Address, stop: Address | None) -> Iterator[RecordBatch]:
         arrays, size = _open_arrays(self.url, self.check), self.own_grid.row_records
         if arrays[CALLS].shape[:2] != (self.records, len(self.samples)):
             raise changed(self.url)
@@ -116,7 +125,7 @@ class ZarrStore:
             records = self._records(arrays, rows, contigs, filters)
             checksums: dict[str, int | None] = {}
             read = lru_cache(maxsize=1)(partial(self._genotypes, arrays, rows, records, checksums))
-            yield Batch(Address(first, 0), records, partial(_fill, read), checksums)
+            yield RecordBatch(Address(first, 0), records, partial(_fill, read), checksums)
 
     def _records(self, arrays: Arrays, rows: slice, contigs: list[str], filters: list[str]) -> Records:
         count = rows.stop - rows.start

@@ -9,7 +9,7 @@ from isal.isal_zlib import crc32
 
 from tmrca_dask.core import storage
 from tmrca_dask.genotypes.parse.calls import NUMBER_FIELDS, Calls
-from tmrca_dask.genotypes.parse.records import Address, Batch, Records, Source, Volume
+from tmrca_dask.genotypes.parse.records import Address, RecordBatch, Records, Source, Volume
 from tmrca_dask.genotypes.parse.stream import changed, concurrently
 from tmrca_dask.genotypes.store.catalog import Catalog
 from tmrca_dask.genotypes.store.rows import describe
@@ -151,7 +151,7 @@ def _spread(own: Calls, calls: Calls, columns: list[int]) -> None:
             target[:, columns] = values
 
 
-def _slices(pieces: Sequence[_Piece], row_records: int) -> Iterator[tuple[Source, Batch, slice]]:
+def _slices(pieces: Sequence[_Piece], row_records: int) -> Iterator[tuple[Source, RecordBatch, slice]]:
     """The pieces' records, cut so that no slice lies in two rows."""
     done = 0
     for source, address, skip, left in pieces:

@@ -21,7 +21,7 @@ from tmrca_dask.core.identity import digest
 from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.core.tasks import TaskMap
 from tmrca_dask.genotypes.parse.calls import Calls
-from tmrca_dask.genotypes.parse.records import Address, Batch, Grid, Records, Source, Volume
+from tmrca_dask.genotypes.parse.records import Address, Grid, RecordBatch, Records, Source, Volume
 from tmrca_dask.genotypes.store import assemble
 from tmrca_dask.genotypes.store.catalog import BIN_BITS, Catalog, Run
 from tmrca_dask.genotypes.store.convert import Feed, read_records
@@ -91,7 +91,7 @@ class MergedGenomes:
     def check_unchanged(self) -> None:
         """Each file is checked as it is read."""
 
-    def batches(self, start: Address, stop: Address | None) -> Iterator[Batch]:
+    def batches(self, start: Address, stop: Address | None) -> Iterator[RecordBatch]:
         """One for each volume."""
         numbers = {contig_key(name): number for number, name in enumerate(self.contigs)}
         first, last = np.searchsorted(self.offsets, (start.offset, stop.offset if stop else self.offsets[-1]))
@@ -99,7 +99,7 @@ class MergedGenomes:
             low, high = self.places[volume : volume + 2].tolist()
             joint = Joint(self.contigs, low, high, map(partial(self._read, numbers, low, high), self.members))
             if len(joint.records):
-                yield Batch(Address(int(self.offsets[volume]), 0), joint.records, joint.fill)
+                yield RecordBatch(Address(int(self.offsets[volume]), 0), joint.records, joint.fill)
 
     def _read(self, numbers: Mapping[str, int], low: int, high: int, member: _Member) -> Genome:
         read: list[tuple[Records, Calls]] = []

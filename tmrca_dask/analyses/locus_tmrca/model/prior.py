@@ -23,7 +23,7 @@ _MAX_STEPS = 200
 
 
 @dataclass(frozen=True)
-class Grid:
+class TimeGrid:
     """Bins of time, evenly spaced in `log(time + offset)`."""
 
     edges: np.ndarray
@@ -31,14 +31,14 @@ class Grid:
     offset: float
 
 
-def time_grid(mean_time: float, counts: np.ndarray, exposure: np.ndarray, step: float = 0.06) -> Grid:
+def time_grid(mean_time: float, counts: np.ndarray, exposure: np.ndarray, step: float = 0.06) -> TimeGrid:
     """Wide enough for the oldest locus, and fine enough for the sharpest likelihood."""
     oldest = (counts + 6 * np.sqrt(counts)) / (exposure + 0.05 / mean_time)
     offset = 0.05 * mean_time
     span = np.log1p(max(20 * mean_time, oldest.max()) / offset)
     bins = min(int(span / min(step, 0.6 / np.sqrt(counts.max() + 1))), _MAX_BINS)
     edges = offset * np.expm1(np.linspace(0, span, bins + 1))
-    return Grid(edges, (edges[1:] + edges[:-1]) / 2, offset)
+    return TimeGrid(edges, (edges[1:] + edges[:-1]) / 2, offset)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from tmrca_dask.analyses.locus_tmrca.model.count_kernels import (
     count_genotypes,
 )
 from tmrca_dask.analyses.locus_tmrca.tasks.windows import Selection
-from tmrca_dask.analyses.locus_tmrca.tiling import Loci
+from tmrca_dask.analyses.locus_tmrca.tiling import ContigLoci
 from tmrca_dask.core.intervals import Intervals
 from tmrca_dask.genotypes.genomes import MISSING, Window
 
@@ -27,7 +27,7 @@ _DISTINCT_RATE = 12
 @dataclass(frozen=True)
 class CountTask:
     selection: Selection
-    loci: Loci
+    loci: ContigLoci
     callable: Intervals
     """The bases of the loci that the data covers and the shared masks allow."""
     own_masks: Sequence[Intervals] | None
@@ -58,7 +58,7 @@ def count_pairs(task: CountTask, rng: np.random.Generator) -> Result:
     return {"differences": compact(differences.T), "callable_bp": compact(callable_bp.T)}
 
 
-def call_rates(selection: Selection, loci: Loci, window: Window) -> np.ndarray:
+def call_rates(selection: Selection, loci: ContigLoci, window: Window) -> np.ndarray:
     """[loci, pairs]: the share of a pair's callable bases at which it was seen to be alike or to differ."""
     return _seen_share(_examine(selection, loci, window, window.calls))
 
@@ -128,13 +128,13 @@ def _read(task: CountTask) -> Window:
     return task.selection.read(task.loci.contig, *task.loci.span, task.callable, task.own_masks)
 
 
-def _site_ranges(window: Window, loci: Loci) -> tuple[np.ndarray, np.ndarray]:
+def _site_ranges(window: Window, loci: ContigLoci) -> tuple[np.ndarray, np.ndarray]:
     return window.position.searchsorted(loci.starts, "right"), window.position.searchsorted(
         loci.ends, "right"
     )
 
 
-def _examine(selection: Selection, loci: Loci, window: Window, calls: np.ndarray) -> _Calls:
+def _examine(selection: Selection, loci: ContigLoci, window: Window, calls: np.ndarray) -> _Calls:
     first, last = _site_ranges(window, loci)
     if window.own_bases is not None:
         calls = np.where(np.repeat(window.in_own_bases, 2, axis=1), calls, np.int8(MASKED))
@@ -160,7 +160,7 @@ def _count_kinds(calls: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.n
     return kinds
 
 
-def _ploidy(kinds: np.ndarray, loci: Loci, gaps_known: bool) -> np.ndarray:
+def _ploidy(kinds: np.ndarray, loci: ContigLoci, gaps_known: bool) -> np.ndarray:
     """That of most of a sample's calls in each locus, or else in the nearest locus where it has any."""
     diploid, haploid = kinds[:, DIPLOID], kinds[:, HAPLOID]
     seen = (diploid + haploid) > 0
@@ -185,7 +185,7 @@ def _missing_haplotypes(block: _Calls, present: np.ndarray) -> np.ndarray:
     return np.count_nonzero(missing & present[locus], axis=1)
 
 
-def _summed_pair_bases(loci: Loci, own_bases: Sequence[Intervals], ploidy: np.ndarray) -> np.ndarray:
+def _summed_pair_bases(loci: ContigLoci, own_bases: Sequence[Intervals], ploidy: np.ndarray) -> np.ndarray:
     """For each locus, the bases callable in both haplotypes, summed over ordered pairs of haplotypes."""
     edges = np.concatenate(
         [*(own.starts for own in own_bases), *(own.ends for own in own_bases), loci.starts, loci.ends]

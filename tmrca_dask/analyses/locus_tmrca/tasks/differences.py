@@ -11,7 +11,7 @@ from tmrca_dask.analyses.locus_tmrca.flanks import Piece
 from tmrca_dask.analyses.locus_tmrca.model.lattice import FULL_CALL_RATE, TILE_BP, PairSequence, Stretch
 from tmrca_dask.analyses.locus_tmrca.tasks.counts import call_rates, compact
 from tmrca_dask.analyses.locus_tmrca.tasks.windows import Selection
-from tmrca_dask.analyses.locus_tmrca.tiling import Loci
+from tmrca_dask.analyses.locus_tmrca.tiling import ContigLoci
 from tmrca_dask.core.intervals import Intervals
 
 _READ_BP = 2_000_000
@@ -50,7 +50,7 @@ def find_differences(task: DifferenceTask, rng: np.random.Generator) -> Result:
         if window.calls.min(initial=0) < 0:
             starts = np.arange(start, end, TILE_BP)
             rates = call_rates(
-                task.selection, Loci(contig, starts, starts + TILE_BP, np.ones(starts.size)), window
+                task.selection, ContigLoci(contig, starts, starts + TILE_BP, np.ones(starts.size)), window
             )
             first = (start + shift) // TILE_BP
             call_rate[:, first : first + starts.size] = np.rint(rates.T * FULL_CALL_RATE)

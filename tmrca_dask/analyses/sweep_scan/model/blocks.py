@@ -17,7 +17,7 @@ from tmrca_dask.analyses.sweep_scan.model.scores import (
 )
 from tmrca_dask.analyses.sweep_scan.model.sites import (
     UNPHASED,
-    Design,
+    SiteDesign,
     Sites,
     allele_counts,
     genotypes,
@@ -34,7 +34,7 @@ Pieces = Sequence[Callable[[], Sites]]
 class Scoring:
     """The job's keys for one population, with the defaults that its data sets."""
 
-    design: Design
+    design: SiteDesign
     window_bp: int
     min_frequency: float
     rules: GapRules

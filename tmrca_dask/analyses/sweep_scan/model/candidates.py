@@ -10,7 +10,7 @@ from tmrca_dask.analyses.contract import Result
 from tmrca_dask.analyses.sweep_scan.model import fitted
 from tmrca_dask.analyses.sweep_scan.model.detection import Odds
 from tmrca_dask.analyses.sweep_scan.model.fine_mapping import FIXED, LISTED, SEARCH_CELLS, UNLISTED, options
-from tmrca_dask.analyses.sweep_scan.model.sites import Design, Sites, allele_counts, plain
+from tmrca_dask.analyses.sweep_scan.model.sites import SiteDesign, Sites, allele_counts, plain
 from tmrca_dask.analyses.sweep_scan.model.summaries import haplotypes_of
 
 SET_SHARE, LISTED_SHARE, INTERVAL_SHARE = 0.9, 0.99, 0.95
@@ -26,7 +26,7 @@ class Alleles(NamedTuple):
     reference_frequency: np.ndarray
 
 
-def reach(cell: int, design: Design) -> tuple[int, int]:
+def reach(cell: int, design: SiteDesign) -> tuple[int, int]:
     """The bases that `candidate` looks at."""
     flank_bp = SEARCH_CELLS * design.cell_bp + design.flank_bp
     return cell * design.cell_bp - flank_bp, (cell + 1) * design.cell_bp + flank_bp
@@ -38,7 +38,7 @@ def candidate(
     fixed_alleles: Callable[[], Alleles],
     cell: int,
     track: Odds,
-    design: Design,
+    design: SiteDesign,
 ) -> Result:
     """The columns of `candidates` that describe its place and, under `sites`, those of `candidate_sites`."""
     sites = haplotypes_of(sites)

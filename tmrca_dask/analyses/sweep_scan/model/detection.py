@@ -13,7 +13,7 @@ from scipy.ndimage import convolve1d, maximum_filter1d
 from scipy.special import expit, log_expit
 
 from tmrca_dask.analyses.sweep_scan.model import fitted
-from tmrca_dask.analyses.sweep_scan.model.sites import CELLS_IN_WINDOW, Design
+from tmrca_dask.analyses.sweep_scan.model.sites import CELLS_IN_WINDOW, SiteDesign
 from tmrca_dask.analyses.sweep_scan.model.summaries import GROUP_SHARES, Cells, joined
 from tmrca_dask.core.network import Network
 
@@ -70,7 +70,7 @@ class Surroundings:
     def __init__(
         self,
         contigs: Mapping[str, tuple[int, Cells]],
-        design: Design,
+        design: SiteDesign,
         mapped: bool,
         genome: Cells | None = None,
     ) -> None:

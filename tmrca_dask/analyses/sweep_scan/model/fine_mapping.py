@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from tmrca_dask.analyses.sweep_scan.model.detection import Odds
 from tmrca_dask.analyses.sweep_scan.model.sites import (
     CELLS_IN_WINDOW,
-    Design,
+    SiteDesign,
     Sites,
     allele_counts,
     is_common,
@@ -54,7 +54,7 @@ class Options(NamedTuple):
     """float32[options, inputs], for the network."""
 
 
-def options(sites: Sites, reference: np.ndarray, cell: int, track: Odds, design: Design) -> Options:
+def options(sites: Sites, reference: np.ndarray, cell: int, track: Odds, design: SiteDesign) -> Options:
     """`sites` are complete haplotypes round the peak's `cell`. `reference` has each allele 1's frequency
     in the reference, or NaN."""
     alleles, position, count = plain(sites.alleles), sites.position, sites.alleles.shape[1]

@@ -69,7 +69,7 @@ class Ruler(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class SiteDesign:
     """How one population is scanned, given its own data."""
 
     scale_bp: int

@@ -9,8 +9,8 @@ from tmrca_dask.analyses.sweep_scan.model import sorting
 from tmrca_dask.analyses.sweep_scan.model.blocks import sums_by_window
 from tmrca_dask.analyses.sweep_scan.model.sites import (
     UNPHASED,
-    Design,
     Ruler,
+    SiteDesign,
     Sites,
     allele_counts,
     is_common,
@@ -75,7 +75,7 @@ def haplotypes_of(sites: Sites) -> Sites:
 
 
 def summarise(
-    sites: Sites, ruler: Ruler, cells: range, design: Design, joint: tuple[Sites, Sites] | None = None
+    sites: Sites, ruler: Ruler, cells: range, design: SiteDesign, joint: tuple[Sites, Sites] | None = None
 ) -> Cells:
     """The sites reach a flank beyond the cells, where the contig does.
 
@@ -122,7 +122,7 @@ def summarise(
 class _Distance:
     """Along the bases in which a SNP could have been seen."""
 
-    def __init__(self, ruler: Ruler, position: np.ndarray, design: Design) -> None:
+    def __init__(self, ruler: Ruler, position: np.ndarray, design: SiteDesign) -> None:
         bounds = np.concatenate([ruler.places[:1, 0], position, ruler.places[-1:, 0]])
         holes = np.flatnonzero(np.diff(bounds) > HOLE_WINDOWS * design.scale_bp)
         self._knots = np.unique(np.concatenate([ruler.places[:, 0], bounds[holes], bounds[holes + 1]]))
@@ -139,7 +139,7 @@ class _Distance:
         return np.interp(position, self._knots, self._morgans)
 
 
-def _reach(sites: Sites, edges: np.ndarray, distance: _Distance, design: Design) -> np.ndarray:
+def _reach(sites: Sites, edges: np.ndarray, distance: _Distance, design: SiteDesign) -> np.ndarray:
     count, middles = sites.alleles.shape[1], (edges[:-1] + edges[1:]) / 2 + 0.25
     result = np.zeros((len(middles), 2, 2, len(GROUP_SHARES) + 1), np.float32)
     if count < 2:

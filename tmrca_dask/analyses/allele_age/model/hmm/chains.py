@@ -11,8 +11,8 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age.model.hmm.tracts import (
     NO_HINT,
-    Flank,
-    Table,
+    StarFlank,
+    TractTable,
     Tree,
     draw_tracts,
     empty_tree,
@@ -37,7 +37,7 @@ class Proposal(NamedTuple):
     children: np.ndarray
     """int32[nodes, 2], by allele; 0 for none."""
     generations: np.ndarray
-    """float64[rungs], rising. The rest are those of each rung's `Table`, stacked."""
+    """float64[rungs], rising. The rest are those of each rung's `TractTable`, stacked."""
     factors: np.ndarray
     keys: np.ndarray
     mutations: np.ndarray
@@ -69,7 +69,7 @@ class Snapshots(NamedTuple):
 
 
 @kernel
-def weigh_exits(flank: Flank, table: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def weigh_exits(flank: StarFlank, table: TractTable) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A proposal's `children` and `exits`, and the posterior of each exit next to the best one's."""
     tree, nodes = table.tree, len(table.keys)
     children = np.zeros((nodes, 2), np.int32)
@@ -95,7 +95,7 @@ def weigh_exits(flank: Flank, table: Table) -> tuple[np.ndarray, np.ndarray, np.
 
 @kernel(allocates=False)
 def _tree_step(
-    flank: Flank,
+    flank: StarFlank,
     proposal: Proposal,
     state: State,
     chain: int,
@@ -111,7 +111,9 @@ def _tree_step(
         if generations**2 > proposal.generations[higher - 1] * proposal.generations[higher]:
             rung = higher
     tabulated, events = proposal.generations[rung], state.events
-    table = Table(proposal.tree, tabulated, proposal.factors[rung], proposal.keys[rung], proposal.mutations)
+    table = TractTable(
+        proposal.tree, tabulated, proposal.factors[rung], proposal.keys[rung], proposal.mutations
+    )
     index, span = 0, len(proposal.exits)
     target = rng.random() * proposal.cumulative[rung, -1]
     while span > 1:
@@ -138,7 +140,7 @@ def _accept(state: State, chain: int, node: int, events: Events, scratch: np.nda
 
 @kernel(allocates=False)
 def _draw_ancestor(
-    flank: Flank, kept: np.ndarray, generations: float, rng: np.random.Generator, ancestor: np.ndarray
+    flank: StarFlank, kept: np.ndarray, generations: float, rng: np.random.Generator, ancestor: np.ndarray
 ) -> None:
     """Given the tracts, at as many sites as `ancestor` has room for."""
     log_mutation = np.log(np.expm1(generations * flank.mutation_rate))
@@ -152,7 +154,7 @@ def _draw_ancestor(
 
 @kernel
 def _gibbs_step(
-    flank: Flank,
+    flank: StarFlank,
     proposal: Proposal,
     state: State,
     chain: int,
@@ -216,7 +218,7 @@ def _draw_generations(
 
 @kernel(allocates=False)
 def _snapshot(
-    flank: Flank,
+    flank: StarFlank,
     kept: np.ndarray,
     generations: float,
     snapshots: Snapshots,
@@ -234,7 +236,7 @@ def _snapshot(
 
 @kernel
 def run_chains(
-    flanks: tuple[Flank, ...],
+    flanks: tuple[StarFlank, ...],
     proposals: tuple[Proposal, ...],
     states: tuple[State, ...],
     snapshots: tuple[Snapshots, ...],
@@ -278,7 +280,9 @@ def run_chains(
 
 
 @kernel
-def assess(flank: Flank, table: Table, node: int, rng: np.random.Generator) -> tuple[float, float, bool]:
+def assess(
+    flank: StarFlank, table: TractTable, node: int, rng: np.random.Generator
+) -> tuple[float, float, bool]:
     """Along a node's ancestor: the breaks and mutations, and their exposure, averaged over a few draws.
 
     The search chose each allele by the tracts as they looked from nearer the site, where one that has just

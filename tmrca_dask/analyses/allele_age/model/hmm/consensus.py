@@ -13,7 +13,7 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age.model.hmm.sampler import MOST_EM_STEPS, Bounds, em_step
 from tmrca_dask.analyses.allele_age.model.hmm.search import consensus_path
-from tmrca_dask.analyses.allele_age.model.hmm.tracts import KEY_BITS, Flank, Table, lead_of_ones
+from tmrca_dask.analyses.allele_age.model.hmm.tracts import KEY_BITS, StarFlank, TractTable, lead_of_ones
 from tmrca_dask.core.jit import kernel
 
 FIRST_GUESS_GENERATIONS = 600.0
@@ -24,8 +24,8 @@ _SURE = round(math.log2(100) * 2**KEY_BITS)
 
 
 def find_consensus(
-    flanks: Sequence[Flank], bounds: Bounds, rng: np.random.Generator
-) -> tuple[float, list[Table]]:
+    flanks: Sequence[StarFlank], bounds: Bounds, rng: np.random.Generator
+) -> tuple[float, list[TractTable]]:
     """A rough t, and each flank's consensus, which changes little within a factor of three in t."""
     generations = min(max(FIRST_GUESS_GENERATIONS, bounds[0]), bounds[1])
     for _ in range(MOST_EM_STEPS):
@@ -36,7 +36,7 @@ def find_consensus(
     return generations, tables
 
 
-def hold_consensus(flank: Flank, consensus: Table) -> Flank:
+def hold_consensus(flank: StarFlank, consensus: TractTable) -> StarFlank:
     """The flank with a prior that is certain at the held sites, and uniform elsewhere."""
     lead = _leads(flank.alleles, consensus)
     sites = np.flatnonzero(np.abs(lead) >= HOLDING_TRACTS)
@@ -46,7 +46,7 @@ def hold_consensus(flank: Flank, consensus: Table) -> Flank:
 
 
 @kernel
-def _leads(alleles: np.ndarray, consensus: Table) -> np.ndarray:
+def _leads(alleles: np.ndarray, consensus: TractTable) -> np.ndarray:
     keys = consensus.keys
     last, count = len(keys) - 1, keys.shape[1]
     surely_kept, lead = np.zeros(count, np.int32), np.zeros(last, np.int32)

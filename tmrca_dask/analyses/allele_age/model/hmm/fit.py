@@ -10,7 +10,7 @@ from tmrca_dask.analyses.allele_age.model.hmm.consensus import find_consensus, h
 from tmrca_dask.analyses.allele_age.model.hmm.diagnostics import ENOUGH_ESS
 from tmrca_dask.analyses.allele_age.model.hmm.sampler import sample
 from tmrca_dask.analyses.allele_age.model.hmm.sides import Region, Side, published_flank, select_side
-from tmrca_dask.analyses.allele_age.model.hmm.tracts import Flank
+from tmrca_dask.analyses.allele_age.model.hmm.tracts import StarFlank
 from tmrca_dask.core.jit import kernel
 
 DEFAULT_BOUNDS = (1.0, 100_000.0)
@@ -87,7 +87,7 @@ def fit_published(
 
 def fit_flanks(
     sides: Sequence[Side],
-    flanks: Sequence[Flank],
+    flanks: Sequence[StarFlank],
     generations: float,
     bounds: tuple[float, float],
     rng: np.random.Generator,
@@ -99,7 +99,7 @@ def fit_flanks(
     return StarFit(posterior.draws, posterior.ess, posterior.rhat, fitted)
 
 
-def _summarise(side: Side, flank: Flank, snapshots: Snapshots) -> FittedSide:
+def _summarise(side: Side, flank: StarFlank, snapshots: Snapshots) -> FittedSide:
     reach, count = flank.alleles.shape
     kept = snapshots.kept.reshape(-1, count)
     ancestors = snapshots.ancestor.reshape(len(kept), reach)
@@ -125,7 +125,7 @@ def _summarise(side: Side, flank: Flank, snapshots: Snapshots) -> FittedSide:
 
 @kernel
 def _mutations(
-    flank: Flank, ancestors: np.ndarray, kept: np.ndarray, ones: np.ndarray, covering: np.ndarray
+    flank: StarFlank, ancestors: np.ndarray, kept: np.ndarray, ones: np.ndarray, covering: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The site, carrier and probability of each mismatch that is a mutation on a tract in some draw."""
     alleles, (draws, count) = flank.alleles, kept.shape

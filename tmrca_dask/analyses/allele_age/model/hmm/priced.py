@@ -7,7 +7,7 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age.model.hmm.fit import StarFit, StarModel, fit_flanks
 from tmrca_dask.analyses.allele_age.model.hmm.sides import Region, Side, published_flank, select_side
-from tmrca_dask.analyses.allele_age.model.hmm.tracts import Flank
+from tmrca_dask.analyses.allele_age.model.hmm.tracts import StarFlank
 from tmrca_dask.analyses.allele_age.model.summaries.haplotype_tracts import (
     IGNORED,
     MUTATED,
@@ -55,7 +55,7 @@ def _priced_flank(
     left_at: np.ndarray,
     generations: float,
     model: StarModel,
-) -> Flank:
+) -> StarFlank:
     """The flank as far as the ancestor goes. Tracts that get there are censored.
 
     At the rough t, a mutation costs the same on a tract and off it, so it dates the tract without ending it.
@@ -76,7 +76,7 @@ def _priced_flank(
     gain *= np.exp(np.minimum(generations * np.diff(mutability), 30), dtype=np.float32)[:, None]
     # A carrier that returns to the ancestor further out has still left it, whatever it would gain by staying.
     np.putmask(gain, np.arange(reach)[:, None] >= kept, NO_GAIN)
-    return Flank(
+    return StarFlank(
         alleles=alleles,
         gain=gain,
         morgans=whole.morgans[: reach + 1],

@@ -16,7 +16,7 @@ from tmrca_dask.analyses.allele_age.model.hmm.chains import (
 )
 from tmrca_dask.analyses.allele_age.model.hmm.diagnostics import WORST_RHAT, diagnose
 from tmrca_dask.analyses.allele_age.model.hmm.search import search
-from tmrca_dask.analyses.allele_age.model.hmm.tracts import LEAST_KEY, Flank, Table, tabulate
+from tmrca_dask.analyses.allele_age.model.hmm.tracts import LEAST_KEY, StarFlank, TractTable, tabulate
 from tmrca_dask.core.errors import Skip
 
 CHAINS = 4
@@ -44,7 +44,11 @@ class Posterior:
 
 
 def sample(
-    flanks: Sequence[Flank], generations: float, bounds: Bounds, wanted_ess: float, rng: np.random.Generator
+    flanks: Sequence[StarFlank],
+    generations: float,
+    bounds: Bounds,
+    wanted_ess: float,
+    rng: np.random.Generator,
 ) -> Posterior:
     """Draw from the posterior, given a rough t. Gives up, with its diagnostics, if the chains never agree."""
     flanks = tuple(flanks)
@@ -77,8 +81,8 @@ def sample(
 
 
 def em_step(
-    flanks: Sequence[Flank],
-    tables: Sequence[Table],
+    flanks: Sequence[StarFlank],
+    tables: Sequence[TractTable],
     nodes: Sequence[int],
     bounds: Bounds,
     rng: np.random.Generator,
@@ -93,7 +97,7 @@ def em_step(
 
 
 def _centred_proposals(
-    flanks: Sequence[Flank], generations: float, bounds: Bounds, rng: np.random.Generator
+    flanks: Sequence[StarFlank], generations: float, bounds: Bounds, rng: np.random.Generator
 ) -> tuple[float, tuple[Proposal, ...]]:
     for _ in range(MOST_EM_STEPS):
         tables = [search(flank, generations) for flank in flanks]
@@ -118,7 +122,7 @@ def _centred_proposals(
     )
 
 
-def _ladder(flank: Flank, rungs: np.ndarray) -> Proposal:
+def _ladder(flank: StarFlank, rungs: np.ndarray) -> Proposal:
     tree = search(flank, rungs[len(rungs) // 2]).tree
     tables = [tabulate(flank, tree, generations) for generations in rungs]
     children, exits, weights = zip(*(weigh_exits(flank, table) for table in tables), strict=True)
@@ -132,7 +136,7 @@ def _round_up(iterations: float) -> int:
     return 8 * math.ceil(iterations / 8)
 
 
-def _start(flank: Flank, proposal: Proposal, rng: np.random.Generator) -> State:
+def _start(flank: StarFlank, proposal: Proposal, rng: np.random.Generator) -> State:
     weight = proposal.cumulative[len(proposal.generations) // 2].copy()
     weight[1:] -= weight[:-1]
     plausible = proposal.exits[weight >= START_ODDS]
@@ -143,7 +147,7 @@ def _start(flank: Flank, proposal: Proposal, rng: np.random.Generator) -> State:
     )
 
 
-def _empty_snapshots(flank: Flank) -> Snapshots:
+def _empty_snapshots(flank: StarFlank) -> Snapshots:
     sites, count = flank.alleles.shape
     return Snapshots(
         np.empty((CHAINS, SNAPSHOTS_PER_CHAIN, sites), np.int8),

@@ -11,8 +11,8 @@ import numpy as np
 
 from tmrca_dask.analyses.allele_age.model.hmm.tracts import (
     NO_HINT,
-    Flank,
-    Table,
+    StarFlank,
+    TractTable,
     Tree,
     advance,
     copy_state,
@@ -63,14 +63,14 @@ def _promise(running: float) -> float:
 
 
 @kernel(allocates=False)
-def _majority(flank: Flank, site: int | np.int64, zeros: float, ones: float) -> int:
+def _majority(flank: StarFlank, site: int | np.int64, zeros: float, ones: float) -> int:
     """A held site's prior is infinite against the other allele, so it outvotes the tracts."""
     return 1 if ones + flank.log_prior[site, 1] > zeros + flank.log_prior[site, 0] else 0
 
 
 @kernel(allocates=False)
 def _follow(
-    flank: Flank, table: Table, scores: np.ndarray, first: Any, state: np.ndarray, leader: np.ndarray
+    flank: StarFlank, table: TractTable, scores: np.ndarray, first: Any, state: np.ndarray, leader: np.ndarray
 ) -> tuple[int, int]:
     """Grow a path by majority from node `first`, which is set up. Returns its end and its best node.
 
@@ -115,13 +115,13 @@ def _follow(
 
 
 @kernel
-def _first(table: Table, nodes: int) -> Table:
+def _first(table: TractTable, nodes: int) -> TractTable:
     tree = Tree(table.tree.parent[:nodes], table.tree.depth[:nodes], table.tree.allele[:nodes])
-    return Table(tree, table.generations, table.factors, table.keys[:nodes], table.mutations[:nodes])
+    return TractTable(tree, table.generations, table.factors, table.keys[:nodes], table.mutations[:nodes])
 
 
 @kernel
-def consensus_path(flank: Flank, generations: float) -> Table:
+def consensus_path(flank: StarFlank, generations: float) -> TractTable:
     """The majority's path alone, for as long as any tract runs."""
     sites, count = flank.alleles.shape
     tree, state = empty_tree(sites + 1), np.empty((3, count))
@@ -138,7 +138,7 @@ def consensus_path(flank: Flank, generations: float) -> Table:
 
 
 @kernel
-def search(flank: Flank, generations: float) -> Table:
+def search(flank: StarFlank, generations: float) -> TractTable:
     """The tree of plausible ancestors at this t. Twigs are short branches for the last few tracts."""
     sites, count = flank.alleles.shape
     capacity = 3 * sites + 4096

@@ -9,7 +9,7 @@ from tmrca_dask.analyses.allele_age.model.hmm.background import (
     fill_missing,
     miscopy_probability,
 )
-from tmrca_dask.analyses.allele_age.model.hmm.tracts import NO_HINT, Flank
+from tmrca_dask.analyses.allele_age.model.hmm.tracts import NO_HINT, StarFlank
 from tmrca_dask.core.jit import kernel
 
 # A tract can break anywhere, however flat the map.
@@ -86,13 +86,13 @@ def select_side(region: Region, side: int, carriers: np.ndarray, panel: np.ndarr
     return Side(rows, codes, carrier_calls, panel_calls, np.abs(region.morgans[rows]), seen_bp)
 
 
-def published_flank(side: Side, mutation_rate: float, effective_size: float) -> Flank:
+def published_flank(side: Side, mutation_rate: float, effective_size: float) -> StarFlank:
     """The flank under the model of Smith et al."""
     sites, size = side.panel.shape
     gaps = np.maximum(_gaps(side.morgans), LEAST_GAP_MORGANS)
     stay = np.exp(-4 * effective_size / size * np.concatenate([gaps[1:], [0.0]]))
     panel = fill_missing(side.panel) if side.panel.min(initial=0) < 0 else side.panel
-    return Flank(
+    return StarFlank(
         alleles=side.carriers,
         gain=background_gains(side.carriers, panel, stay, miscopy_probability(size)),
         morgans=np.concatenate([[0.0], np.cumsum(gaps)]),

@@ -28,7 +28,7 @@ RESCALE_SITES = 8
 NO_HINT = -1
 
 
-class Flank(NamedTuple):
+class StarFlank(NamedTuple):
     """One side of the selected site, as the kernels take it. Sites run outwards."""
 
     alleles: np.ndarray
@@ -56,7 +56,7 @@ class Tree(NamedTuple):
     allele: np.ndarray
 
 
-class Table(NamedTuple):
+class TractTable(NamedTuple):
     """The sums along a tree, at one value of t."""
 
     tree: Tree
@@ -75,7 +75,7 @@ def empty_tree(nodes: int) -> Tree:
 
 
 @kernel
-def empty_table(flank: Flank, tree: Tree, generations: float) -> Table:
+def empty_table(flank: StarFlank, tree: Tree, generations: float) -> TractTable:
     sites, count = flank.alleles.shape
     factors = np.empty((3, sites + 1))
     factors[0, 0] = factors[1, 0] = factors[2, sites] = 1.0
@@ -86,7 +86,7 @@ def empty_table(flank: Flank, tree: Tree, generations: float) -> Table:
         factors[1, j + 1] = flank.error[j] if flank.error[j] > 0 else mutation
         factors[2, j] = -np.expm1(-gap)
     shape = (len(tree.parent), count)
-    return Table(tree, generations, factors, np.empty(shape, np.int32), np.empty(shape, np.uint16))
+    return TractTable(tree, generations, factors, np.empty(shape, np.int32), np.empty(shape, np.uint16))
 
 
 @kernel(inline=True)
@@ -95,7 +95,7 @@ def _key(value: float) -> np.signedinteger:
 
 
 @kernel(allocates=False)
-def advance(flank: Flank, table: Table, node: int, state: np.ndarray) -> None:
+def advance(flank: StarFlank, table: TractTable, node: int, state: np.ndarray) -> None:
     """Move `state` on from a node's parent, and fill the node's row. State: running, closed, scale."""
     alleles, gain, keys, mutations = flank.alleles, flank.gain, table.keys, table.mutations
     count, row, depth = state.shape[1], np.uint64(node), table.tree.depth[node]
@@ -141,7 +141,7 @@ def log_likelihood(keys: np.ndarray, node: int) -> float:
 
 
 @kernel
-def tabulate(flank: Flank, tree: Tree, generations: float) -> Table:
+def tabulate(flank: StarFlank, tree: Tree, generations: float) -> TractTable:
     table = empty_table(flank, tree, generations)
     nodes, count = table.keys.shape
     slot, forks = np.zeros(nodes, np.int32), 0
@@ -177,7 +177,7 @@ def lay_path(tree: Tree, node: int, path: np.ndarray) -> None:
 
 @kernel(allocates=False)
 def draw_tracts(
-    flank: Flank, table: Table, path: np.ndarray, rng: np.random.Generator, scratch: np.ndarray
+    flank: StarFlank, table: TractTable, path: np.ndarray, rng: np.random.Generator, scratch: np.ndarray
 ) -> tuple[float, float, float]:
     """Draw the sites that each carrier keeps along a path, into row 0 of int32[3, carriers] `scratch`.
 
