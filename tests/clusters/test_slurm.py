@@ -13,6 +13,7 @@ from tmrca_dask import api
 
 pytestmark = pytest.mark.xdist_group("slurm")
 SECRET = "dummy-token-0451"
+slow = pytest.mark.skipif(not os.environ.get("TMRCA_ALL_SCHEDULERS"), reason="`.ci/schedulers` runs it")
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +74,7 @@ def test_firewalled_nodes_give_the_same_numbers_though_jobs_and_a_node_are_lost(
     assert "tls://" in "".join(log.read_text() for log in project.output.glob(".tmrca/logs/*.err"))
 
 
+@slow
 def test_the_others_go_on_while_a_node_is_cut_off(slurm, project, finished, expected):
     # Longer than the tests' patience, so that giving the node up cannot pass for going on without it.
     project.environment["DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP"] = "600s"
@@ -100,6 +102,7 @@ def test_a_held_job_is_reported_and_personal_variables_change_nothing(slurm, pro
     assert_nothing_is_left(slurm, project)
 
 
+@slow
 def test_workers_retire_before_a_short_wall_time_and_redo_nothing(slurm, project, finished, expected):
     # Imported beforehand, so that the first job starts on a unit.
     api.import_genomes(project.job["genomes"], project.folder / "genomes.vcz", workers=0)
@@ -119,6 +122,7 @@ def test_workers_retire_before_a_short_wall_time_and_redo_nothing(slurm, project
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT], ids=lambda ending: ending.name)
+@slow
 def test_running_and_queued_jobs_end_with_the_driver(slurm, project, ending):
     # Each takes the whole node, so the second stays queued.
     run = project.start("run", profile=profile(prologue=["sleep 1000"], queue="small", job_cpu=2))
@@ -130,6 +134,7 @@ def test_running_and_queued_jobs_end_with_the_driver(slurm, project, ending):
     assert slurm.state(queued) == "CANCELLED"
 
 
+@slow
 def test_a_submitted_driver_can_be_cancelled_and_the_sbatch_script_resumes(slurm, project, expected):
     assert "#SBATCH --cpus-per-task=1" in project.start("plan", profile=profile()).ends_with(0)
     assert not slurm.jobs()
@@ -161,6 +166,7 @@ def test_a_submitted_driver_can_be_cancelled_and_the_sbatch_script_resumes(slurm
     ],
     ids=["dying", "queued", "refused"],
 )
+@slow
 def test_workers_that_never_arrive_end_in_the_script_and_the_logs(slurm, project, settings, status, message):
     said = project.start("run", profile=settings).ends_with(status)
     for text in (message, "#SBATCH --cpus-per-task=1", f"Logs are in {project.output}/.tmrca/logs"):
@@ -168,6 +174,7 @@ def test_workers_that_never_arrive_end_in_the_script_and_the_logs(slurm, project
     assert_nothing_is_left(slurm, project)
 
 
+@slow
 def test_a_worker_with_another_version_computes_nothing(slurm, project, tmp_path):
     other = shutil.copytree(Path(tmrca_dask.__file__).parent, tmp_path / "other" / "tmrca_dask")
     with (other / "__init__.py").open("a") as file:

@@ -44,10 +44,10 @@ def test_it_shows_every_figure_and_table_and_needs_no_other_file(finished, chrom
     assert "SpryMedia" in licences
 
 
-def test_it_opens_with_the_findings(finished, browser):
+def test_it_opens_with_the_findings(finished, chromium):
     results = td.load(finished)
-    open_report(browser, results.report)
-    findings = browser.find_element(By.CSS_SELECTOR, "main > :first-child").text
+    open_report(chromium, results.report)
+    findings = chromium.find_element(By.CSS_SELECTOR, "main > :first-child").text
     best = results["scan"].table("candidates").sort_values("score").iloc[-1]
     assert f"{best.variant} in {best.population}" in findings
     assert findings.count("too narrow, as it takes the carriers") == 1
@@ -56,10 +56,10 @@ def test_it_opens_with_the_findings(finished, browser):
         assert f"{rounded(row.tmrca_years)} years (95% interval {ends})" in findings
 
 
-def test_the_table_has_the_stored_ages_and_the_reasons(finished, browser):
+def test_the_table_has_the_stored_ages_and_the_reasons(finished, chromium):
     results = td.load(finished)
-    open_report(browser, results.report)
-    ages, shown = results["ages"].table("ages"), Listing.of(browser, "ages/ages")
+    open_report(chromium, results.report)
+    ages, shown = results["ages"].table("ages"), Listing.of(chromium, "ages/ages")
     assert shown.cells("Population") == list(ages.population)
     assert shown.cells("TMRCA (years)") == list(map(rounded, ages.tmrca_years))
     assert shown.cells("Flags")[2:] == [f"Skipped: {reason}" for reason in ages.reason[2:]]
@@ -89,11 +89,11 @@ def test_tables_sort_search_filter_and_turn_pages(finished, browser):
     assert re.search(rf"\b{len(wanted)} rows, filtered from .* Differences ≥ 2", shown.count)
 
 
-def test_rows_are_filtered_by_flag(alone, browser):
+def test_rows_are_filtered_by_flag(alone, chromium):
     flags = ["", "truncated", "truncated,not_converged", "few_carriers"]
     many_ages(folder := alone("ages"), 1, list("ABCD"), flags=flags)
-    open_report(browser, td.load(folder.parent).write_report())
-    shown = Listing.of(browser, "ages/ages")
+    open_report(chromium, td.load(folder.parent).write_report())
+    shown = Listing.of(chromium, "ages/ages")
     for choice, populations in {
         "Can be quoted": "ABD",
         "Do not quote": "C",
@@ -177,15 +177,15 @@ def test_a_contig_zooms_and_a_point_opens_its_row(finished, browser):
     assert inked >= 100, "the row's line is not at its position"
 
 
-def test_names_stay_text_in_the_page_and_in_figures(finished, browser):
+def test_names_stay_text_in_the_page_and_in_figures(finished, chromium):
     report = Path(td.load(finished).report)
-    open_report(browser, report)
-    shown = Listing.of(browser, "ages/ages")
+    open_report(chromium, report)
+    shown = Listing.of(chromium, "ages/ages")
     shown.choose("population", AWKWARD)
     assert set(shown.cells("Population")) == {AWKWARD}
     assert AWKWARD in shown.count
     assert AWKWARD in shown.open().find_element(By.TAG_NAME, "h2").text
-    assert not browser.find_elements(By.TAG_NAME, "i")
+    assert not chromium.find_elements(By.TAG_NAME, "i")
     first = re.search(r"<img [^>]*base64,([^\"]+)", report.read_text("utf-8"))[1]
     assert AWKWARD in ElementTree.fromstring(base64.b64decode(first)).itertext()
 
