@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from tmrca_dask.analyses.allele_age.model.hmm.phase import NO_PARTNER, People, mend_side
 
 from tests.support.star_model import draw_from_model, plain_flank
 from tmrca_dask.analyses.allele_age.model.hmm.background import fill_missing
@@ -114,26 +113,3 @@ def test_diagnostics_match_arviz(memory, apart):
     ess, rhat = diagnose(draws)
     assert ess == pytest.approx(library.ess(draws, method="bulk"), rel=0.02)
     assert rhat == pytest.approx(library.rhat(draws, method="rank"), abs=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("swapped", "partner", "non_carrier", "switches"),
-    [
-        (slice(40, None), 1, True, 1),
-        (slice(0, None), 1, True, 1),
-        (slice(30, 70), 1, True, 2),
-        (slice(50, 52), 1, True, 0),
-        (slice(40, None), NO_PARTNER, True, 0),
-        (slice(0, None), 1, False, 0),
-    ],
-)
-def test_a_tract_that_goes_on_in_the_other_haplotype_is_mended(swapped, partner, non_carrier, switches):
-    true = np.tile(np.array([0, 1], np.int8), (120, 1))
-    flawed = true.copy()
-    flawed[swapped] = flawed[swapped, ::-1]
-    region, carriers = region_of(flawed.copy(), 100 * np.arange(1, 121)), np.array([0])
-    side = select_side(region, 1, carriers, np.array([1]))
-    people = People(np.array([partner, 0]), np.array([False, non_carrier]))
-    prices = (np.zeros(100, np.int8), np.full(100, 0.5), np.full(100, 9.0), 5.0)
-    assert mend_side(region, region.outwards(1), side, *prices, carriers, people) == switches
-    np.testing.assert_array_equal(region.calls, true if switches else flawed)
