@@ -92,7 +92,9 @@ class Stream:
         info = system.info(path)
         # Two machines may number one shared file's inode differently.
         before, now = ({**version, "ino": ""} for version in (self.version, version_of(info)))
-        if info["size"] != self.size_bytes or any(before.get(key, now[key]) != now[key] for key in now):
+        # An upload that is retried gives an object a new date, but the same tag.
+        keys = {"etag"} & before.keys() & now.keys() or before.keys() & now.keys()
+        if info["size"] != self.size_bytes or any(before[key] != now[key] for key in keys):
             raise changed(self.url)
 
     def seek_point(self, offset: int) -> int:
