@@ -5,9 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from tmrca_dask.core.bounds import Z_95
 from tmrca_dask.core.model import Model
-
-_Z_95 = 1.959964
 
 
 def _factor(value: float) -> float:
@@ -34,12 +33,18 @@ class Uncertainty(Model):
 
     @property
     def mutation_rate_log_sd(self) -> float:
-        return math.log(self.mutation_rate) / _Z_95
+        return math.log(self.mutation_rate) / Z_95
 
     @property
     def recombination_log_sd(self) -> float:
-        return math.log(self.recombination) / _Z_95
+        return math.log(self.recombination) / Z_95
 
     @property
     def generation_years_log_sd(self) -> float:
-        return math.log(self.generation_years) / _Z_95
+        return math.log(self.generation_years) / Z_95
+
+    def time_log_sd(self, mutation_share: float) -> float:
+        """Of a time that rests on the mutation rate by this share, and on recombination by the rest."""
+        return math.hypot(
+            mutation_share * self.mutation_rate_log_sd, (1 - mutation_share) * self.recombination_log_sd
+        )

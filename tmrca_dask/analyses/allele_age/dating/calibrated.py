@@ -103,8 +103,8 @@ def infer(
 ) -> LearnedPosterior:
     """With the interval widened for strange data, and for doubt about the rates."""
     found = posterior.infer(focus, summaries)
-    doubt = conditions.uncertainty.mutation_rate_log_sd, conditions.uncertainty.recombination_log_sd
-    if not any(doubt):
+    doubt = conditions.uncertainty
+    if not (doubt.mutation_rate_log_sd or doubt.recombination_log_sd):
         return found
     # Scaling both rates divides every time, so the two rates' shares in an age add up to 1.
     slower, faster = (
@@ -112,7 +112,7 @@ def infer(
         for factor in (1 / RATE_STEP, RATE_STEP)
     )
     share = np.clip((slower - faster) / (2 * np.log(RATE_STEP)), 0, 1)
-    return found.widened(float(np.hypot(share * doubt[0], (1 - share) * doubt[1])))
+    return found.widened(doubt.time_log_sd(share))
 
 
 def describe(

@@ -20,8 +20,7 @@ SHARED_PEOPLE = 320
 # An allele is dated alone if the shared people have fewer carriers or others than this, and there are more.
 ENOUGH_COPIES = 25
 # SNPs with the very same carriers arose on one branch of one tree, and share an age, if no more than this
-# many
-# crossovers are expected between them in that time.
+# many crossovers are expected between them in that time.
 SAME_TREE_CROSSOVERS = 0.25
 
 

@@ -85,7 +85,7 @@ def date(locus: Locus, replicate: int, rng: np.random.Generator) -> Replicate:
 def _widened(draws: np.ndarray, evidence: StarEvidence, doubt: Uncertainty) -> np.ndarray:
     """For doubt about the rates. An age is events over exposure, so each rate counts by its share of that."""
     share = evidence["tract_mutability"] / ((evidence["tract_mutability"] + evidence["tract_morgans"]) or 1)
-    log_sd = np.hypot(share * doubt.mutation_rate_log_sd, (1 - share) * doubt.recombination_log_sd)
+    log_sd = doubt.time_log_sd(share)
     logs = np.log(draws)
     if not (log_sd and logs.std()):
         return draws
